@@ -1,0 +1,1 @@
+"""Samplers. Each takes the IR and returns draws and sampler statistics, nothing else."""

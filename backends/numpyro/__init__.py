@@ -1,0 +1,1 @@
+"""NUTS through NumPyro and JAX."""

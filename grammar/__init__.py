@@ -1,0 +1,1 @@
+"""The lark grammar of hdlang, in hdlang.lark."""

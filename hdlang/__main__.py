@@ -1,0 +1,3 @@
+from hdlang.cli import main
+
+main()

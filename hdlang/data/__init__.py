@@ -1,0 +1,1 @@
+"""Tables, graphs and matrices, from files and from Python objects."""

@@ -1,0 +1,113 @@
+"""Neighbour graphs, from INLA and GAL files, edge lists and Python objects."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdlang.arrays import Sparse
+from hdlang.data.files import SEPARATORS, read_text
+from hdlang.data.labels import level_order, match_levels, spell
+from hdlang.data.matrices import square_matrix
+from hdlang.errors import DataError, listing
+
+Neighbours = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    labels: tuple[str, ...]
+    adjacency: Sparse
+
+
+def load_graph(source: Any, name: str, seen: Collection[str]) -> Graph:
+    """`seen` are the regions in the data, which tell an edge list's header from its first edge."""
+    if isinstance(source, Path):
+        return _from_neighbours(_read(source, seen), name)
+    if isinstance(source, Mapping):
+        for region, others in source.items():
+            if isinstance(others, str) or not isinstance(others, Iterable):
+                raise DataError(f"In {name}, the neighbours of '{region}' must be a list.")
+        return _from_neighbours({spell(key): [spell(each) for each in others] for key, others in source.items()}, name)
+    labels, matrix = square_matrix(source, name)
+    links = sparse.coo_array(matrix)
+    between = (links.row != links.col) & (links.data != 0)
+    if len(np.unique(links.data[between])) > 1:
+        raise DataError(f"{name} has weights, but a graph has only links. Use known(..., precision=) for weights.")
+    neighbours: Neighbours = {label: [] for label in labels}
+    for row, column in zip(links.row[between], links.col[between], strict=True):
+        neighbours[labels[row]].append(labels[column])
+    return _from_neighbours(neighbours, name)
+
+
+def _from_neighbours(neighbours: Neighbours, name: str) -> Graph:
+    regions = list(neighbours)
+    labels = tuple(regions[index] for index in level_order(regions))
+    places = {label: place for place, label in enumerate(labels)}
+    pairs = {(region, other) for region, others in neighbours.items() for other in others if other != region}
+    unlisted = sorted({other for _, other in pairs} - set(places))
+    if unlisted:
+        raise DataError(f"{name} has neighbours that are not among its regions: {listing(unlisted)}.")
+    one_way = sorted(f"{region} -> {other}" for region, other in pairs if (other, region) not in pairs)
+    if one_way:
+        raise DataError(f"{name} is not symmetric. These links have no link back: {listing(one_way)}.")
+    if not pairs:
+        raise DataError(f"{name} has no links between regions.")
+    rows, columns = np.array([(places[region], places[other]) for region, other in pairs]).T
+    return Graph(labels, sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(labels),) * 2))
+
+
+def _read(path: Path, seen: Collection[str]) -> Neighbours:
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("#")]
+    if not lines:
+        raise DataError(f"{path} is empty.")
+    first = lines[0][1].split()
+    # A GAL file starts with the count alone, or with "0 count layer key".
+    count = first[0] if len(first) == 1 else first[1] if len(first) > 2 and first[0] == "0" else ""
+    if count.isdecimal():
+        return _read_records(lines[1:], int(count[:12]), path)
+    return _read_edges(lines, seen, path)
+
+
+def _read_records(lines: Sequence[tuple[int, str]], count: int, path: Path) -> Neighbours:
+    """INLA and GAL both list a region, its number of neighbours, and those; only the line breaks differ."""
+    words = [(number, spell(word)) for number, line in lines for word in line.split()]
+    neighbours: Neighbours = {}
+    at = 0
+    while at < len(words):
+        (number, region), size = words[at], words[at + 1][1] if at + 1 < len(words) else ""
+        end = at + 2 + int(size[:12]) if size.isdecimal() else len(words) + 1
+        if end > len(words) or (end < len(words) and words[end][0] == words[end - 1][0] and len(lines) >= count):
+            raise DataError(f"Line {number} of {path}: region {region} does not list as many neighbours as it says.")
+        if region in neighbours:
+            raise DataError(f"Line {number} of {path}: region {region} is listed twice.")
+        neighbours[region] = [word for _, word in words[at + 2 : end]]
+        at = end
+    if len(neighbours) != count:
+        raise DataError(f"{path} says that it has {count} regions, but lists {len(neighbours)}.")
+    return neighbours
+
+
+def _read_edges(lines: Sequence[tuple[int, str]], seen: Collection[str], path: Path) -> Neighbours:
+    separator = next((each for each in SEPARATORS if each in lines[0][1]), " ")
+    rows = []
+    for number, line in lines:
+        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+        rows.append([label for label in map(spell, cells) if label])
+        if len(rows[-1]) > 2:
+            raise DataError(f"Line {number} of {path} has {len(rows[-1])} cells; an edge list has two regions a line.")
+    known = [*{label for row in rows[1:] for label in row}, *seen]
+    if (match_levels(rows[0], known) < 0).all() and not all(map(str.isdecimal, rows[0])):
+        rows = rows[1:]
+    neighbours: Neighbours = {}
+    for row in filter(None, rows):
+        neighbours.setdefault(row[0], []).append(row[-1])
+        neighbours.setdefault(row[-1], []).append(row[0])
+    return neighbours

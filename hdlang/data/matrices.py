@@ -1,0 +1,86 @@
+"""Square matrices with labelled rows, from files and Python objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hdlang.arrays import Array, Sparse
+from hdlang.data.columns import read_column
+from hdlang.data.files import SEPARATORS, read_text
+from hdlang.data.labels import spell
+from hdlang.data.reading import read_cells
+from hdlang.errors import DataError, listing
+
+
+def square_matrix(source: Any, name: str) -> tuple[tuple[str, ...], Array | Sparse]:
+    """The labels and the numbers. Without labels, the levels are 1 to n."""
+    labels: Sequence[str] | None = None
+    if isinstance(source, Path):
+        source = _read(source)
+    try:
+        if isinstance(source, pd.DataFrame):
+            labels, source = _align(source, name)
+        matrix = sparse.csr_array(source, dtype=float) if sparse.issparse(source) else np.asarray(source, dtype=float)
+    except DataError:
+        raise
+    except (TypeError, ValueError):
+        raise DataError(f"{name} must be a square matrix of numbers.") from None
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise DataError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
+    labels = labels or [str(level + 1) for level in range(matrix.shape[0])]
+    broken = ~np.isfinite(abs(matrix).sum(axis=1))
+    if broken.any():
+        rows = listing([labels[row] for row in np.flatnonzero(broken)])
+        raise DataError(f"{name} has cells that are empty or not numbers, in the rows for {rows}.")
+    return tuple(labels), matrix
+
+
+def _align(frame: pd.DataFrame, name: str) -> tuple[list[str] | None, Array]:
+    """Puts the rows in the columns' order. An axis that pandas numbered by itself has no labels."""
+    axes = [
+        [spell(label) for label in axis]
+        for axis in (frame.index, frame.columns)
+        if not (isinstance(axis, pd.RangeIndex) and axis.start == 0)
+    ]
+    if not axes or frame.shape[0] != frame.shape[1]:
+        return None, frame.to_numpy()
+    rows, columns = pd.Index(axes[0]), pd.Index(axes[-1])
+    if rows.has_duplicates:
+        raise DataError(f"{name} repeats the labels {listing(list(rows[rows.duplicated()]))}.")
+    if set(rows) != set(columns):
+        odd = listing(sorted(set(rows) ^ set(columns)))
+        raise DataError(f"{name} must have the same labels on its rows and columns, but only one has {odd}.")
+    return list(columns), frame.to_numpy()[rows.get_indexer(columns)]
+
+
+def _read(path: Path) -> pd.DataFrame:
+    lines = [line.rstrip() for line in read_text(path).split("\n") if line.strip(" ,;\t")]
+    if not lines:
+        raise DataError(f"{path} is empty.")
+    separator = next((each for each in (*SEPARATORS[1:], ",") if each in lines[-1]), r"\s+")
+    header = [cell for cell in read_cells(lines[0], separator, path).iloc[0] if cell]
+    cells = read_cells("\n".join(lines[1:] or lines), separator, path, skipped=1).to_numpy()
+    rows, columns = cells.shape
+    # The shape tells which labels there are. A header over a labelled square has a corner that is not a number.
+    corner = read_column("", pd.Series(header[:1]), decimal_commas=False)
+    labelled_rows = columns == rows + 1 and [spell(each) for each in sorted(header[-rows:])] == [
+        spell(each) for each in sorted(cells[:, 0])
+    ]
+    if labelled_rows or (columns == rows + 1 and (len(header) == rows or (corner.kind == "text" and separator == ","))):
+        return pd.DataFrame(_numbers(cells[:, 1:], path), index=cells[:, 0], columns=header[-rows:])
+    if columns == rows and len(header) == columns and len(lines) > 1:
+        return pd.DataFrame(_numbers(cells, path), columns=header)
+    cells = read_cells("\n".join(lines), separator, path).to_numpy()
+    if cells.shape[1] == cells.shape[0] + 1:
+        return pd.DataFrame(_numbers(cells[:, 1:], path), index=cells[:, 0])
+    return pd.DataFrame(_numbers(cells, path))
+
+
+def _numbers(cells: Array, path: Path) -> Array:
+    return read_column(path.name, pd.Series(cells.ravel()), decimal_commas=True).values.reshape(cells.shape)

@@ -1,0 +1,110 @@
+"""A file, a frame or a mapping of arrays to a table of the columns that are needed."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hdlang.data.columns import read_column
+from hdlang.data.files import SEPARATORS, read_text
+from hdlang.data.table import Table
+from hdlang.errors import DataError, listing, suggestion
+from hdlang.syntax.nodes import Name
+
+TITLE_LINES = 30  # how far down a file its header is looked for
+
+
+def read_table(data: Any, needed: Sequence[Name]) -> Table:
+    if isinstance(data, str | os.PathLike):
+        return _read_file(Path(data), needed)
+    frame = _as_frame(data)
+    places = _find_columns([str(each) for each in frame.columns], needed, "The data")
+    return Table({name: read_column(name, frame.iloc[:, place]) for name, place in places.items()}, frame.index)
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not isinstance(data, Mapping):
+        raise DataError(f"Data must be a DataFrame, a dict of columns or a file's path, not {type(data).__name__}.")
+    try:
+        if not any(np.ndim(each) for each in data.values()):
+            return pd.DataFrame([dict(data)])
+        return pd.DataFrame(dict(data))
+    except (TypeError, ValueError):
+        sizes = [f"{name}: {np.size(np.asarray(each, dtype=object))}" for name, each in data.items()]
+        raise DataError(f"Columns must be flat and of one length, but have {listing(sizes)}.") from None
+
+
+def _find_columns(header: Sequence[str], needed: Sequence[Name], owner: str) -> dict[str, int]:
+    header = [each.strip() for each in header]
+    for name in needed:
+        count = header.count(name.text.strip())
+        if count == 0:
+            hint = suggestion(name.text, filter(None, header))
+            raise DataError(f"{owner} has no column '{name.text}'. {hint}", name.span)
+        if count > 1:
+            raise DataError(f"{owner} has {count} columns called '{name.text}'.", name.span)
+    return {name.text: header.index(name.text.strip()) for name in needed}
+
+
+def _read_file(path: Path, needed: Sequence[Name]) -> Table:
+    text = read_text(path)
+    skipped, separator, header = _find_header(text, {name.text for name in needed}, path)
+    places = _find_columns(header, needed, str(path))
+    cells = read_cells(text.split("\n", skipped)[-1], separator, path, skipped).iloc[1:]
+    lines = np.arange(len(cells)) + skipped + 2
+    filled = np.ones(len(cells), dtype=bool)
+    maybe = np.flatnonzero((cells.iloc[:, 0].to_numpy() <= " ") | (cells.iloc[:, -1].to_numpy() <= " "))
+    filled[maybe] = [bool("".join(row).strip()) for row in cells.iloc[maybe].to_numpy()]
+    cells = cells[filled]
+    if cells.empty:
+        raise DataError(f"{path} has a header and no rows.")
+    columns = {name: read_column(name, cells.iloc[:, place], decimal_commas=True) for name, place in places.items()}
+    return Table(columns, pd.RangeIndex(len(cells)), path.name, lines[filled])
+
+
+def read_cells(text: str, separator: str, path: Path, skipped: int = 0) -> pd.DataFrame:
+    """Every cell as text, so that nothing is converted behind our back."""
+    try:
+        return pd.read_csv(
+            io.StringIO(text),
+            sep=separator,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=separator != "\t",
+        )
+    except pd.errors.ParserError as error:
+        ragged = re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error))
+        if ragged is None:
+            raise DataError(f"{path} cannot be read as a table: is a quote never closed?") from None
+        wanted, line, found = map(int, ragged.groups())
+        raise DataError(f"Line {line + skipped} of {path} has {found} cells, but the first has {wanted}.") from None
+
+
+def _find_header(text: str, needed: set[str], path: Path) -> tuple[int, str, list[str]]:
+    """The first line, and the separator, that give the most of the needed names."""
+    candidates = [
+        (number, separator, next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)))
+        for number, line in enumerate(text.split("\n", TITLE_LINES)[:TITLE_LINES])
+        for separator in SEPARATORS
+        if line.strip("".join(SEPARATORS) + " ") and not line.startswith("sep=")
+    ]
+    if not candidates:
+        raise DataError(f"{path} is empty.")
+
+    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
+        number, _, cells = candidate
+        return len(needed & {cell.strip() for cell in cells}), -number, len(cells)
+
+    return max(candidates, key=merit)

@@ -1,0 +1,133 @@
+"""The rows that a model reads, and the values of its expressions on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from hdlang.arrays import Array
+from hdlang.data.columns import Column, read_column
+from hdlang.data.labels import match_levels, spell
+from hdlang.errors import DataError, counted, listing, suggestion
+from hdlang.syntax.arithmetic import OPERATORS, evaluate, text_comparison
+from hdlang.syntax.nodes import Binary, Call, Expr, Name, columns_in
+from hdlang.syntax.printer import unparse
+
+
+@dataclass(frozen=True)
+class Table:
+    """For a file, `file` is its name and `lines` has each row's line in it. `own` marks the model's own rows."""
+
+    columns: dict[str, Column]
+    index: pd.Index
+    file: str = ""
+    lines: Array | None = None
+    own: bool = False
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Array | slice) -> Table:
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(columns, self.index[rows], self.file, None if self.lines is None else self.lines[rows])
+
+    def where(self, rows: Array) -> str:
+        """The rows that a mask picks, as their owner would look them up."""
+        places = self.index[rows] if self.lines is None else self.lines[rows]
+        plural = "s" if len(places) > 1 else ""
+        if self.lines is None:
+            return f"the row{plural} with index {listing(list(places))}"
+        return f"line{plural} {listing(list(places))} of {self.file}"
+
+    def complete(self, names: Iterable[Name], drop: bool = False, among: Array | bool = True) -> Table:
+        """Refuses rows with an empty cell in these columns, or drops them."""
+        masks = {name.text: self.columns[name.text].empty() & among for name in names}
+        masks = {name: mask for name, mask in masks.items() if mask.any()}
+        if not masks:
+            return self
+        if drop:
+            return self.take(~np.any(list(masks.values()), axis=0))
+        counts = "".join(
+            f"\n  {name}: {counted(int(mask.sum()), 'row')} ({self.where(mask)})" for name, mask in masks.items()
+        )
+        raise DataError(
+            f"Columns that the model uses have empty cells:{counts}\n"
+            "Fill them in, or drop those rows with --drop-missing (in Python, drop_missing=True)."
+        )
+
+    def with_levels(self, known: Iterable[tuple[Expr, Sequence[str]]]) -> Table:
+        """Reads `NA` as a level in the columns where the fit knew it as one."""
+        columns = dict(self.columns)
+        for expr, levels in known:
+            if isinstance(expr, Name) and expr.text in columns and "NA" in levels:
+                columns[expr.text] = columns[expr.text].as_text()
+        return replace(self, columns=columns)
+
+    def kind(self, expr: Expr) -> str:
+        return self.columns[expr.text].kind if isinstance(expr, Name) else "number"
+
+    def numbers(self, expr: Expr, allow_empty: bool = False) -> Array:
+        with np.errstate(all="ignore"):
+            values = np.array(np.broadcast_to(evaluate(expr, self._lookup), len(self)), dtype=float)
+        broken = ~np.isfinite(values)
+        if allow_empty:
+            for name in columns_in(expr):
+                broken &= ~self.columns[name.text].empty()
+        if broken.any():
+            raise DataError(f"{unparse(expr)} is not a finite number on {self.where(broken)}.", expr.span)
+        return values
+
+    def labels(self, expr: Expr) -> tuple[Array, tuple[str, ...]]:
+        """A code for each row, and the levels in order."""
+        if isinstance(expr, Call) and expr.function == "factor":
+            return self.labels(expr.arguments[0])
+        if isinstance(expr, Name):
+            return self.columns[expr.text].labelled()
+        return Column("number", self.numbers(expr)).labelled()
+
+    def places(self, expr: Expr, levels: Sequence[str], unknown: str) -> Array:
+        """Each row's place among the levels. `unknown` says why a label that is not among them is a fault."""
+        codes, labels = self.labels(expr)
+        found = match_levels(labels, levels)
+        if (found < 0).any():
+            absent = [label for label, place in zip(labels, found, strict=True) if place < 0]
+            message = f"{unparse(expr)} has {listing([repr(each) for each in absent])}, {unknown}"
+            hint = suggestion(absent[0], levels[:2000])
+            raise DataError(f"{message} ({self.where(found[codes] < 0)}). {hint}", expr.span)
+        return found[codes]
+
+    def _lookup(self, expr: Expr) -> Array:
+        compared = text_comparison(expr)
+        if compared is None:
+            assert isinstance(expr, Name)
+            return self._column_numbers(expr)
+        assert isinstance(expr, Binary)
+        column, text = self.columns[compared[0].text], compared[1].text
+        if column.kind == "text" and expr.operator not in ("==", "!="):
+            raise DataError("Text can only be compared with == or !=.", expr.span)
+        if expr.operator in ("==", "!=") and column.kind != "date":
+            codes, labels = column.as_text().labelled()
+            equal = np.append(match_levels(labels, [spell(text)]) == 0, False)[codes]
+            return np.where(codes < 0, np.nan, equal == (expr.operator == "=="))
+        sides = [self._column_numbers(compared[0]), read_column(text, pd.Series([text])).values[0]]
+        if np.isnan(sides[1]):
+            raise DataError(f"'{text}' is not a number, nor a date such as 2024-01-31.", expr.span)
+        result = OPERATORS[expr.operator](*(sides if expr.left is compared[0] else sides[::-1]))
+        return np.where(column.empty(), np.nan, result)
+
+    def _column_numbers(self, name: Name) -> Array:
+        column = self.columns[name.text]
+        stray = np.isnan(column.values) & ~column.empty()
+        if column.kind == "mixed":
+            stray &= ~np.isin(column.codes, [i for i, each in enumerate(column.names) if each in ("NA", "NaN")])  # type: ignore[arg-type]
+        if stray.any():
+            cell = column.cell(int(stray.argmax()))
+            hint = f" If it holds labels, write factor({unparse(name)})." if column.kind == "mixed" else ""
+            if any(map(str.isdigit, cell)):
+                hint = " Write numbers as in 1234.5, and dates as in 2024-01-31." + hint
+            message = f"Column '{name.text}' must hold numbers, but has text such as '{cell}' on {self.where(stray)}."
+            raise DataError(message + hint, name.span)
+        return column.values

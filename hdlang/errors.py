@@ -1,0 +1,81 @@
+"""The errors that users see, and the place in the model text that each points at."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+EXCERPT_WIDTH = 100
+LISTED = 6
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    name: str = "model"
+
+
+@dataclass(frozen=True)
+class Span:
+    source: Source
+    start: int
+    end: int
+
+    def excerpt(self) -> str:
+        """The place, its line, and carets under the span."""
+        text = self.source.text
+        first = text.rfind("\n", 0, self.start) + 1
+        line = text[first:].partition("\n")[0].replace("\t", " ")
+        column = self.start - first
+        skipped = max(0, column - EXCERPT_WIDTH * 2 // 3)
+        shown = line[skipped : skipped + EXCERPT_WIDTH + 20]
+        carets = "^" * max(1, min(self.end - self.start, len(shown) - column + skipped))
+        number = text.count("\n", 0, self.start) + 1
+        return f"  {self.source.name}, line {number}:\n    {shown}\n    {' ' * (column - skipped)}{carets}"
+
+
+class HdlangError(ValueError):
+    """A mistake that the user can mend."""
+
+    def __init__(self, message: str, span: Span | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+
+    def __str__(self) -> str:
+        return self.message if self.span is None else f"{self.message}\n{self.span.excerpt()}"
+
+
+class ModelError(HdlangError):
+    """A fault in the model's text."""
+
+
+class DataError(HdlangError):
+    """A fault in a table, graph, matrix or saved fit."""
+
+
+class BackendError(HdlangError):
+    """A backend that is missing, or that cannot run this model."""
+
+
+class ConvergenceWarning(UserWarning):
+    """Sampling reached its budget before it converged."""
+
+
+def listing(items: Sequence[object], most: int = LISTED) -> str:
+    shown = ", ".join(str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name or, if none is near, the choices."""
+    by_fold = {choice.casefold(): choice for choice in valid}
+    nearest = difflib.get_close_matches(name.casefold(), by_fold, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean '{by_fold[nearest[0]]}'?"
+    return f"The choices are: {listing(list(by_fold.values()), 12)}." if by_fold else "There are none."

@@ -1,0 +1,106 @@
+"""What a model learned from its data, and what everything is called. With draws, it is all that a fit needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hdlang.arrays import Array, spans
+from hdlang.families import Family
+from hdlang.syntax.nodes import Expr
+from hdlang.terms.base import Basis
+from hdlang.terms.linear import Product
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the summary prints, and what else people may type for it."""
+
+    label: str
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class LinearLayout:
+    """`added_for` is the label of the term that called for this one, if the user did not write it."""
+
+    names: Names
+    product: Product
+    columns: tuple[Names, ...]
+    added_for: str | None = None
+
+
+@dataclass(frozen=True)
+class RandomLayout:
+    """The effects are `latent[start:stop]`. `trend` is the label of a smooth's linear part."""
+
+    names: Names
+    basis: Basis
+    columns: tuple[Expr, ...]
+    start: int
+    stop: int
+    node: int
+    words: str
+    trend: str | None = None
+
+
+@dataclass(frozen=True)
+class OffsetLayout:
+    names: Names
+    expr: Expr
+
+
+@dataclass(frozen=True)
+class PredictorLayout:
+    """The coefficients of the products' columns are `loadings @ latent[start:...]`.
+
+    `uncentring` takes them to the data's units and origin. The columns of `projection` combine the products' columns
+    into ones from which lower-order terms are projected out.
+    """
+
+    parameter: str
+    prefix: str
+    constant: bool
+    start: int
+    linear: tuple[LinearLayout, ...]
+    loadings: Array
+    uncentring: Array
+    projection: Array
+    random: tuple[RandomLayout, ...]
+    offsets: tuple[OffsetLayout, ...]
+
+    @property
+    def linear_spans(self) -> list[slice]:
+        return spans([term.product.width for term in self.linear])
+
+    def coefficients(self, latent: Array) -> Array:
+        return latent[..., self.start : self.start + self.loadings.shape[1]] @ self.loadings.T
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        factors = [(each.expr, each.levels) for term in self.linear for each in term.product.factors]
+        return [*factors, *(pair for term in self.random for pair in term.basis.labelled())]
+
+
+@dataclass(frozen=True)
+class NodeLayout:
+    """`also` is a second row for the node in the summary."""
+
+    prefix: str
+    names: Names
+    parent: int | None
+    has_share: bool
+    also: str | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`outcomes` are the labels of failure and success, for a response that has labels."""
+
+    family: Family
+    response: Expr
+    outcomes: tuple[str, ...]
+    trials: Expr | None
+    se: Expr | None
+    predictors: tuple[PredictorLayout, ...]
+    nodes: tuple[NodeLayout, ...]
+    residual: int | None

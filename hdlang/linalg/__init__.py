@@ -1,0 +1,1 @@
+"""Sparse Gaussian algebra that the compiler and the samplers share."""

@@ -1,0 +1,1 @@
+"""Binding a specification to data, which gives the IR and the layout."""

@@ -1,0 +1,162 @@
+"""Binds a specification to its data: the whole lowering, in one place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from hdlang.arrays import Array
+from hdlang.data.resources import Resources
+from hdlang.data.table import Table
+from hdlang.errors import DataError
+from hdlang.ir import IR, Block, Fixed, Node, Predictor
+from hdlang.layout import Layout, Names, NodeLayout, OffsetLayout, PredictorLayout, RandomLayout
+from hdlang.linalg.spans import Part
+from hdlang.lower.linear import Coefficient, lower_linear
+from hdlang.lower.response import read_log_se, read_outcomes, read_response, read_trials, response_unit
+from hdlang.lower.trees import lower_split
+from hdlang.priors.scales import default_prior
+from hdlang.spec.model import FormulaSpec, ModelSpec
+from hdlang.spec.trees import Tree
+from hdlang.syntax.nodes import Expr
+from hdlang.terms import TERMS
+from hdlang.terms.scaling import scaled_field
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`trees`, `remarks` and `coefficients` tie the IR's nodes and fixed coefficients back to the text."""
+
+    ir: IR
+    layout: Layout
+    trees: tuple[Tree, ...]
+    remarks: tuple[str, ...]
+    coefficients: tuple[tuple[Coefficient, ...], ...]
+
+
+@dataclass
+class _Growing:
+    predictors: list[Predictor] = field(default_factory=list)
+    layouts: list[PredictorLayout] = field(default_factory=list)
+    coefficients: list[tuple[Coefficient, ...]] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    names: list[NodeLayout] = field(default_factory=list)
+    trees: list[Tree] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
+    family, se = spec.family, spec.options.get("se")
+    outcomes = read_outcomes(spec, table)
+    trials = read_trials(spec.options.get("trials"), table, allow_empty=True)
+    response = read_response(family, spec.response, outcomes, trials, table)
+    observed = ~np.isnan(response)
+    log_se = None if se is None else read_log_se(se, table, allow_empty=True)
+    offsets = [_offset(formula, table) for formula in spec.formulas]
+    unit = response_unit(spec, response[observed], offsets[0][observed], None if log_se is None else log_se[observed])
+    centres = {"sigma": float(np.log(unit))}
+    if observed.any():
+        centres[family.first] = family.intercept(response[observed], trials[observed], offsets[0][observed])
+
+    grown = _Growing()
+    for formula, offset in zip(spec.formulas, offsets, strict=True):
+        own_unit = unit if formula.parameter == family.first else 1.0
+        _add_predictor(grown, formula, table, resources, offset, centres.get(formula.parameter, 0.0), own_unit)
+    if log_se is not None:
+        nothing = Fixed(sparse.csr_array((len(table), 0)), np.zeros((0, 0)), np.zeros(0), np.zeros(0))
+        grown.predictors.append(Predictor("sigma", np.nan_to_num(log_se), nothing, ()))
+    residual = next((place for place, tree in enumerate(grown.trees) if tree.kind == "eps"), None)
+    ir = IR(
+        family, response, observed, np.nan_to_num(trials), tuple(grown.predictors), tuple(grown.nodes), residual, unit
+    )
+    layout = Layout(
+        family,
+        spec.response,
+        outcomes,
+        spec.options.get("trials"),
+        se,
+        tuple(grown.layouts),
+        tuple(grown.names),
+        residual,
+    )
+    return Lowered(ir, layout, tuple(grown.trees), tuple(grown.remarks), tuple(grown.coefficients))
+
+
+def _offset_exprs(formula: FormulaSpec) -> list[Expr]:
+    return [term.atoms[0].children()[0] for term in formula.terms.offsets]
+
+
+def _offset(formula: FormulaSpec, table: Table) -> Array:
+    return sum(map(table.numbers, _offset_exprs(formula)), start=np.zeros(len(table)))
+
+
+def _add_predictor(
+    grown: _Growing, formula: FormulaSpec, table: Table, resources: Resources, offset: Array, centre: float, unit: float
+) -> None:
+    linear = lower_linear(formula, table, centre, unit)
+    parts, built = dict(linear.leaves), {}
+    for term in formula.terms.leaves:
+        try:
+            built[term.label] = each = TERMS[term.call.function].build(term.arguments, table, resources)
+        except DataError as error:
+            raise DataError(error.message, error.span or term.span) from None
+        design = each.basis.rows(table).known
+        parts[term.label] = design, scaled_field(each, design, formula.scaling)
+
+    for tree in formula.trees:
+        _add_node(grown, tree, formula.prefix, parts, len(table), unit)
+    first = len(grown.trees) - sum(1 for tree in formula.trees for _ in tree.walk())
+    nodes = {tree.term.label: place for place, tree in enumerate(grown.trees) if place >= first and tree.term}
+
+    start = sum(design.shape[1] for predictor in grown.predictors for design in predictor.designs)
+    stop, random = start + linear.loadings.shape[1], []
+    trends = {term.key: term.label for term in formula.terms.linear}
+    for term in formula.terms.leaves:
+        node, each = nodes[term.label], built[term.label]
+        names = Names(term.label, (grown.trees[node].label, *grown.trees[node].aliases))
+        trend = None if term.trend is None else trends[frozenset([term.trend])]
+        stop += each.field.size
+        random.append(
+            RandomLayout(names, each.basis, tuple(term.columns), stop - each.field.size, stop, node, each.words, trend)
+        )
+    offsets = [
+        OffsetLayout(Names(term.label, (term.text, "offset")), expr)
+        for term, expr in zip(formula.terms.offsets, _offset_exprs(formula), strict=True)
+    ]
+    blocks = tuple(Block(*part, nodes[label]) for label, part in parts.items())
+    grown.predictors.append(Predictor(formula.parameter, offset, linear.fixed, blocks))
+    grown.coefficients.append(linear.coefficients)
+    grown.layouts.append(
+        PredictorLayout(
+            formula.parameter,
+            formula.prefix,
+            formula.constant,
+            start,
+            linear.terms,
+            linear.loadings,
+            linear.uncentring,
+            linear.projection,
+            tuple(random),
+            tuple(offsets),
+        )
+    )
+
+
+def _add_node(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], rows: int, unit: float) -> None:
+    trees = list(root.walk())
+    places = {id(tree): len(grown.nodes) + offset for offset, tree in enumerate(trees)}
+    parents = {id(child): tree for tree in trees for child in tree.children}
+    prior = default_prior(unit) if root.prior is None else root.prior.prior
+    for tree in trees:
+        split, remark = lower_split(tree, parts, rows) if tree.children else (None, "")
+        children = tuple(places[id(child)] for child in tree.children)
+        grown.nodes.append(Node(children, split, prior if tree is root else None))
+        parent = parents.get(id(tree))
+        has_share = parent is not None and parent.kind != "equal"
+        grown.names.append(
+            NodeLayout(prefix, Names(tree.label, tree.aliases), places.get(id(parent)), has_share, tree.also)
+        )
+        grown.trees.append(tree)
+        grown.remarks.append(remark)

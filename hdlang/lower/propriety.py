@@ -1,0 +1,118 @@
+"""Refuses improper priors that are known to give an improper posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.optimize import linprog
+
+from hdlang.arrays import Array, Sparse, gram
+from hdlang.errors import ModelError, listing
+from hdlang.ir import IR, Predictor
+from hdlang.linalg.field import independent_field
+from hdlang.linalg.spans import Part, generic_values, outside_span, spans_values
+from hdlang.lower.linear import Coefficient
+from hdlang.lower.model import Lowered
+
+# Each flat prior needs this many directions in the data to hold its variance down, and one more is needed in all.
+DIRECTIONS = {"flat_sd": 1, "flat_var": 2}
+
+
+def check_posterior(lowered: Lowered) -> None:
+    ir = lowered.ir
+    for predictor, coefficients in zip(ir.predictors, lowered.coefficients, strict=False):
+        flat = [each for each in coefficients if np.isinf(each.sd)]
+        basis = sparse.csr_array(predictor.fixed.basis[:, np.isinf(predictor.fixed.sd)])
+        parts = []
+        if flat:
+            design = predictor.fixed.design[ir.observed] @ basis
+            _check_rank(design, flat)
+            if predictor.parameter == ir.family.first:
+                _check_separation(ir, design, flat)
+            parts = [(design, independent_field(len(flat)))]
+        _check_variances(lowered, predictor, parts)
+
+
+def check_prior(lowered: Lowered) -> None:
+    """An improper prior has no draws."""
+    variances = [tree.prior for tree in lowered.trees if tree.prior is not None and not tree.prior.prior.proper]
+    coefs = [each.written for part in lowered.coefficients for each in part if each.written and np.isinf(each.sd)]
+    for span in [prior.span for prior in variances] + [prior.span for prior in coefs]:
+        raise ModelError("This prior is improper, so there are no draws from it. Give a proper one.", span)
+
+
+def _refuse(reason: str, flat: Sequence[Coefficient], direction: Array) -> ModelError:
+    involved = [
+        each for each, size in zip(flat, np.abs(direction), strict=True) if size > 1e-6 * np.abs(direction).max()
+    ]
+    message = reason.format(listing([each.label for each in involved]))
+    written = involved[0].written
+    return ModelError(
+        f"{message}, so flat priors give an improper posterior. Use normal(mean, sd).", written and written.span
+    )
+
+
+def _check_rank(design: Sparse, flat: Sequence[Coefficient]) -> None:
+    products = gram(design).toarray()
+    norms = np.sqrt(np.diag(products)) + (np.diag(products) == 0)
+    values, vectors = linalg.eigh(products / np.outer(norms, norms))
+    if values[0] < 1e-12 * max(values[-1], 1):
+        raise _refuse("The observed rows cannot tell apart the columns of {}", flat, vectors[:, 0])
+
+
+def _check_separation(ir: IR, design: Sparse, flat: Sequence[Coefficient]) -> None:
+    """Looks for a direction of the coefficients along which no row's likelihood falls to zero."""
+    down, up = ir.family.open_ends(ir.response[ir.observed], ir.trials[ir.observed])
+    if not (down ^ up).any():
+        return
+    design = design @ sparse.diags_array(1 / abs(design).max(axis=0).toarray().ravel())
+    signed = sparse.vstack([design[down & ~up], -design[up & ~down]], format="csr")
+    held = design[~down & ~up]
+    found = linprog(
+        signed.sum(axis=0), signed, np.zeros(signed.shape[0]), held, np.zeros(held.shape[0]), bounds=(-1, 1)
+    )
+    if found.success and found.fun < -1e-6:
+        raise _refuse("The response is separated by {}", flat, found.x)
+
+
+def _check_variances(lowered: Lowered, predictor: Predictor, flat: list[Part]) -> None:
+    ir = lowered.ir
+    rows = int(ir.observed.sum())
+    has_residual = ir.residual is not None and predictor.parameter == ir.family.first
+    needed, unbounded, with_noise = 0, [], False
+    for root, node in enumerate(ir.nodes):
+        written = lowered.trees[root].prior
+        if node.prior is None or node.prior.proper or written is None:
+            continue
+        members = range(root + 1 - len(list(lowered.trees[root].walk())), root + 1)
+        holds_eps = has_residual and ir.residual in members
+        if not holds_eps and all(block.node not in members for block in predictor.blocks):
+            continue
+        parts = [(block.design[ir.observed], block.field) for block in predictor.blocks]
+        inside = [part for part, block in zip(parts, predictor.blocks, strict=True) if block.node in members]
+        outside = [part for part, block in zip(parts, predictor.blocks, strict=True) if block.node not in members]
+        if node.prior.law == "jeffreys":
+            if not holds_eps:
+                raise ModelError("jeffreys gives an improper posterior on a variance that holds no eps.", written.span)
+            fixed = predictor.fixed.design[ir.observed]
+            outside += [(fixed, independent_field(fixed.shape[1]))] if fixed.shape[1] else []
+            if spans_values(outside, np.random.default_rng(0).standard_normal((rows, 2))):
+                message = "jeffreys gives an improper posterior here: the terms outside this variance span the rows."
+                raise ModelError(message, written.span)
+            continue
+        own = DIRECTIONS[node.prior.law]
+        needed, unbounded, with_noise = needed + own, unbounded + inside, with_noise or holds_eps
+        if not (
+            _has_rank(inside, holds_eps, flat, rows, own + 1)
+            and _has_rank(unbounded, with_noise, flat, rows, needed + 1)
+        ):
+            message = "flat gives an improper posterior here: too few levels are observed to bound this variance."
+            raise ModelError(f"{message} Use a proper prior, such as pc(U, alpha).", written.span)
+
+
+def _has_rank(parts: Sequence[Part], noise: bool, flat: Sequence[Part], rows: int, rank: int) -> bool:
+    values = np.random.default_rng(0).standard_normal((rows, rank)) if noise else generic_values(parts, rank)
+    sizes = linalg.svdvals(outside_span(flat, values))
+    return len(sizes) == rank and bool(sizes[-1] > 1e-7 * np.linalg.norm(values))

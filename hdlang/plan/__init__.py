@@ -1,0 +1,1 @@
+"""What the samplers need beyond the IR, computed once before them."""

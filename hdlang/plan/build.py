@@ -1,0 +1,185 @@
+"""Works out the plan for a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+
+from hdlang.arrays import Array, Sparse, block_diagonal, diagonal, identity, is_diagonal, spans
+from hdlang.errors import BackendError
+from hdlang.ir import IR, Block, Fixed
+from hdlang.plan.coordinates import choose_coordinates
+from hdlang.plan.joint import Joint, Kernels
+from hdlang.plan.latent import Latent, Likelihood, integrable, stack
+from hdlang.plan.partition import MOST_ROOTED, Partition, Shape, choose_partition
+from hdlang.plan.pilot import Pilot, run_pilot
+from hdlang.plan.plain import Plain
+from hdlang.plan.plan import Marginal, Plan
+from hdlang.plan.roots import Root, Roots
+
+NOISE_FLOOR = 1e-10
+SMALL_ROOT = 300
+# A field whose variances exceed its conditional variances by more than this is too stiff to sample without a root.
+STIFFNESS = 50
+
+
+def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) -> Plan:
+    """`kernels` says whether the backend has the covariance form."""
+    latent = stack(ir)
+    pilot = run_pilot(ir, latent)
+    likelihood, centre = latent.likelihood, np.where(latent.node < 0, pilot.mode, 0)
+    response: Marginal | Likelihood = likelihood
+    curvature, pull, noise = pilot.curvature, pilot.gradient + pilot.curvature @ (pilot.mode - centre), 1.0
+    if integrable(ir):
+        design, residuals = _standardised(likelihood, centre)
+        noise = 1.0 if ir.residual is None else np.exp(pilot.log_variances[ir.residual])
+        curvature, pull = curvature * noise, design.T @ residuals
+        floor = NOISE_FLOOR * (len(residuals) <= latent.field.rank)
+        response = Marginal(float(len(residuals)), float(residuals @ residuals), floor, ir.residual)
+
+    blocks = [place for place, part in enumerate(latent.parts) if isinstance(part, Block)]
+    fixed = [place for place, part in enumerate(latent.parts) if isinstance(part, Fixed)]
+    if partition is None:
+        shapes = [_shape(block, curvature[span, span], pilot) for block, span in latent.blocks]
+        entries = sum(design.nnz for design in likelihood.designs.values())
+        count = int((latent.node < 0).sum())
+        partition = choose_partition(shapes, count, len(likelihood.response), entries, integrable(ir), kernels)
+    dense, rest = fixed + [blocks[place] for place in partition.dense], [blocks[place] for place in partition.diagonal]
+    matrices = {
+        place: _root(latent.parts[place], pilot.curvature[(s := latent.spans[place]), s]) for place in dense + rest
+    }
+    roots = _roots(latent, matrices)
+    node = _repeat([getattr(latent.parts[place], "node", -1) for place in matrices], matrices)
+    priors = [_prior(latent.parts[place], matrices[place], centre[latent.spans[place]]) for place in dense]
+    precision, mean = np.hstack([np.zeros((2, 0)), *priors])
+
+    joint: Joint | Kernels
+    if partition.by_kernels:
+        whole = roots.project(design.toarray())
+        parts = [whole[:, roots.parts[place].span] for place in blocks]
+        count = whole.shape[1] - sum(part.shape[1] for part in parts)
+        nodes = np.array([block.node for block, _ in latent.blocks])
+        joint = Kernels(
+            node, precision[:count], mean[:count], whole, residuals, np.array([p @ p.T for p in parts]), nodes
+        )
+    else:
+        rows = [roots.project((curvature[:, latent.spans[place]] @ _dense(matrices[place])).T) for place in dense]
+        upper = np.vstack([np.zeros((0, len(node))), *rows])
+        own = [_along(matrices[place], curvature[(s := latent.spans[place]), s]) for place in rest]
+        square, cross = upper[:, : len(mean)], upper[:, len(mean) :]
+        joint = Joint(
+            node, precision, mean, (square + square.T) / 2, cross, np.concatenate([[], *own]), roots.project(pull)
+        )
+    left = [place for place in blocks if place not in matrices]
+    plain = _plain(latent, left, pilot, curvature, pull) if left else None
+    return Plan(choose_coordinates(ir, pilot), centre, roots, joint, plain, response)
+
+
+def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]:
+    """The design and the residuals about the centre, both over the known standard errors."""
+    first = likelihood.family.first
+    design = likelihood.designs[first]
+    residuals = likelihood.family.working(likelihood.response) - likelihood.offsets[first] - design @ centre
+    if "sigma" not in likelihood.offsets:
+        return design, residuals
+    weights = np.exp(-likelihood.offsets["sigma"])
+    return diagonal(weights) @ design, weights * residuals
+
+
+def _shape(block: Block, curvature: Sparse, pilot: Pilot) -> Shape:
+    field = block.field
+    return Shape(field.size, field.rank, field.independent and is_diagonal(curvature), float(pilot.freedom[block.node]))
+
+
+def _root(part: Fixed | Block, curvature: Sparse) -> Array:
+    """A root of the prior in which the part's own curvature is diagonal, or for coefficients near one."""
+    if isinstance(part, Fixed):
+        return part.basis / np.sqrt(_along(part.basis, curvature) + part.sd**-2)
+    if part.field.independent and is_diagonal(curvature):
+        return np.sqrt(part.field.variances())
+    root = part.field.root()
+    return root @ linalg.eigh(root.T @ (curvature @ root))[1]
+
+
+def _dense(root: Array) -> Array:
+    return np.diag(root) if root.ndim == 1 else root
+
+
+def _along(root: Array, curvature: Sparse) -> Array:
+    """The curvature along each column of a root."""
+    if root.ndim == 1:
+        return root**2 * curvature.diagonal()
+    return np.maximum(np.einsum("ij,ij->j", root, curvature @ root), 0)
+
+
+def _prior(part: Fixed | Block, root: Array, centre: Array) -> Array:
+    """The precision and the mean of the coordinates' prior."""
+    if isinstance(part, Block):
+        return np.array([np.ones(root.shape[-1]), np.zeros(root.shape[-1])])
+    scale = np.abs(root).max(axis=0) / np.abs(part.basis).max(axis=0)
+    offset = np.where(np.isinf(part.sd), 0, part.mean - np.linalg.inv(part.basis) @ centre)
+    return np.array([(scale / part.sd) ** 2, offset / scale])
+
+
+def _roots(latent: Latent, matrices: Mapping[int, Array]) -> Roots:
+    starts = {
+        place: span.start for place, span in zip(matrices, spans([m.shape[-1] for m in matrices.values()]), strict=True)
+    }
+    sizes = [span.stop - span.start for span in latent.spans]
+    return Roots(tuple(Root(size, starts.get(place, 0), matrices.get(place)) for place, size in enumerate(sizes)))
+
+
+def _repeat(values: Sequence[float], matrices: Mapping[int, Array]) -> Array:
+    return np.repeat(values, [matrix.shape[-1] for matrix in matrices.values()])
+
+
+def _plain(latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Sparse, pull: Array) -> Plain:
+    matrices, weights, shares, precisions, constraints, null_spaces = {}, [], [], [], [], []
+    for place in places:
+        block, own = latent.parts[place], pilot.curvature[latent.spans[place], latent.spans[place]]
+        assert isinstance(block, Block)
+        field = block.field
+        if field.size > SMALL_ROOT and not field.independent and _stiffness(block) < STIFFNESS:
+            norms = np.sqrt((field.null_space**2).sum(axis=0))
+            matrices[place] = np.ones(field.size)
+            # One number for the block, since scaling its effects unevenly would break the constraints.
+            weight = np.full(field.size, np.median(own.diagonal() / field.precision.diagonal()))
+            precisions.append(field.precision)
+            constraints.append(diagonal(norms) @ field.constraints)
+            null_spaces.append(field.null_space @ diagonal(1 / norms))
+        else:
+            if field.size > MOST_ROOTED and not field.independent:
+                raise BackendError(
+                    f"A term has {field.size:,} closely dependent effects, and this backend takes {MOST_ROOTED:,}. "
+                    "For a walk, `knots=` sets their number."
+                )
+            matrices[place] = np.sqrt(field.variances()) if field.independent else _root(block, own)
+            weight = _along(matrices[place], own)
+            precisions.append(identity(field.rank))
+            constraints.append(sparse.csr_array((0, field.rank)))
+            null_spaces.append(sparse.csr_array((field.rank, 0)))
+        weights.append(_deflated(weight, np.exp(pilot.log_variances[block.node]), pilot.freedom[block.node]))
+        shares.append(field.rank / len(weight))
+    return Plain(
+        _roots(latent, matrices),
+        _repeat([latent.node[latent.spans[place].start] for place in places], matrices),
+        np.concatenate(weights),
+        _repeat(shares, matrices),
+        *map(block_diagonal, (precisions, constraints, null_spaces)),
+        coupling=curvature,
+        pull=pull,
+    )
+
+
+def _stiffness(block: Block) -> float:
+    draws = block.field.colouring()(np.random.default_rng(0).standard_normal((block.field.rank, 8)))
+    return float(np.mean(draws**2) * block.field.precision.diagonal().mean())
+
+
+def _deflated(curvature: Array, variance: float, freedom: float) -> Array:
+    """Other terms absorb some of what the rows say of a block. This scales its curvature to the freedom that is left."""
+    factors = np.geomspace(1e-6, 1, 60)
+    implied = [np.sum(1 - 1 / (1 + factor * variance * curvature)) for factor in factors]
+    return curvature * np.interp(freedom, implied, factors)

@@ -1,0 +1,98 @@
+"""The model on its observed rows, as one latent vector."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from hdlang.arrays import Array, Sparse, Tensor, diagonal, side_by_side, spans
+from hdlang.families import Family
+from hdlang.ir import IR, Block, Fixed
+from hdlang.linalg.field import Field, joined
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Each predictor is its offset plus its design times the whole latent vector."""
+
+    family: Family
+    response: Tensor
+    trials: Tensor
+    designs: dict[str, Tensor]
+    offsets: dict[str, Tensor]
+    residual: int | None
+
+    def predictors(self, latent: Tensor, log_variances: Tensor) -> dict[str, Tensor]:
+        eta = {
+            name: offset + self.designs[name] @ latent if name in self.designs else offset
+            for name, offset in self.offsets.items()
+        }
+        return eta if self.residual is None else {**eta, "sigma": log_variances[self.residual] / 2}
+
+    def __call__(self, latent: Tensor, log_variances: Tensor) -> Tensor:
+        return self.family.kernel(self.response, self.trials, self.predictors(latent, log_variances)).sum()
+
+    def gradient(self, eta: Mapping[str, Array]) -> Array:
+        score = self.family.score(self.response, self.trials, eta)
+        return np.sum([design.T @ score[name] for name, design in self.designs.items()], axis=0)
+
+
+@dataclass(frozen=True)
+class Latent:
+    """`parts` and `spans` list the fixed coefficients and blocks as they lie in the latent vector.
+
+    `field` is their prior at unit variances, and `mean` its mean. A coefficient's `node` is -1.
+    """
+
+    likelihood: Likelihood
+    parts: tuple[Fixed | Block, ...]
+    spans: tuple[slice, ...]
+    field: Field
+    mean: Array
+    node: Array
+
+    def precision(self, log_variances: Array) -> Sparse:
+        return diagonal(np.exp(-np.append(log_variances, 0)[self.node])) @ self.field.precision
+
+    @property
+    def blocks(self) -> list[tuple[Block, slice]]:
+        return [(part, span) for part, span in zip(self.parts, self.spans, strict=True) if isinstance(part, Block)]
+
+
+def stack(ir: IR) -> Latent:
+    parts: list[Fixed | Block] = [part for each in ir.predictors for part in (each.fixed, *each.blocks)]  # type: ignore[misc]
+    parts = [part for part in parts if part.design.shape[1]]
+    sizes = [part.design.shape[1] for part in parts]
+    rows = slice(None) if ir.observed.all() else ir.observed
+    designs, start = {}, 0
+    for predictor in ir.predictors:
+        design = side_by_side(predictor.designs)[rows]
+        if design.shape[1]:
+            designs[predictor.parameter] = _placed(design, start, sum(sizes))
+        start += design.shape[1]
+    offsets = {predictor.parameter: predictor.offset[rows] for predictor in ir.predictors}
+    likelihood = Likelihood(ir.family, ir.response[rows], ir.trials[rows], designs, offsets, ir.residual)
+    field = joined([part.field if isinstance(part, Block) else _coefficient_field(part) for part in parts])
+    means = [np.zeros(part.field.size) if isinstance(part, Block) else part.basis @ part.mean for part in parts]
+    node = np.repeat([part.node if isinstance(part, Block) else -1 for part in parts], sizes)
+    return Latent(likelihood, tuple(parts), tuple(spans(sizes)), field, np.concatenate(means), node)
+
+
+def integrable(ir: IR) -> bool:
+    """Whether the response is Gaussian about the first predictor, with a variance that no effect changes."""
+    return ir.family.conjugate and not any(design.shape[1] for each in ir.predictors[1:] for design in each.designs)
+
+
+def _placed(design: Sparse, start: int, size: int) -> Sparse:
+    return sparse.csr_array((design.data, design.indices + start, design.indptr), shape=(design.shape[0], size))
+
+
+def _coefficient_field(fixed: Fixed) -> Field:
+    """Flat priors make this precision singular, so it has no roots."""
+    size = len(fixed.sd)
+    factor = sparse.csr_array(np.linalg.inv(fixed.basis) / fixed.sd[:, None])
+    nothing = sparse.csr_array((0, size))
+    return Field(sparse.csr_array(factor.T @ factor), nothing, sparse.csr_array(nothing.T), np.arange(size), factor)

@@ -1,0 +1,144 @@
+"""A quick, rough fit. It only chooses coordinates and starting values, and never changes the posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from hdlang.arrays import Array, Sparse, diagonal, gram
+from hdlang.errors import DataError
+from hdlang.ir import IR
+from hdlang.linalg.constrained import ConstrainedSystem
+from hdlang.plan.latent import Latent, Likelihood, integrable
+from hdlang.priors.forest import draw_log_variances
+from hdlang.priors.scales import default_prior
+
+ROUNDS = 30
+PROBES = 8
+SETTLED = 0.1  # change in a log variance
+EXACT_FIT = 1e-14  # residual variance over the response's, at which doubles give out
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Near the posterior's centre: each node's log variance and degrees of freedom, the effects, and the log
+    likelihood's gradient and negative Hessian in them. `spread` is the prior's sd of each log variance."""
+
+    log_variances: Array
+    freedom: Array
+    spread: Array
+    mode: Array
+    gradient: Array
+    curvature: Sparse
+
+
+def run_pilot(ir: IR, latent: Latent) -> Pilot:
+    """Alternates Newton steps for the effects with MacKay's update for the variances."""
+    rng = np.random.default_rng(0)
+    low, middle, high = np.quantile(
+        draw_log_variances(ir.nodes, rng, 1000, default_prior(ir.unit)), [0.16, 0.5, 0.84], axis=0
+    ).reshape(3, -1)
+    units = 2 * np.log(_units(ir))
+    # Vague priors have medians that no data would leave standing.
+    middle, spread = np.clip(middle, units - 10, units + 6), np.clip((high - low) / 2, 0.3, 4)
+    values, mode = np.clip(middle, units - 4, units), latent.mean
+    probes = [block.field.colouring()(rng.standard_normal((block.field.rank, PROBES))) for block, _ in latent.blocks]
+    likelihood = latent.likelihood
+    fixed = _gaussian_curvature(likelihood) if integrable(ir) else None
+    freedom, squares = np.zeros((2, len(ir.nodes)))
+    for _ in range(ROUNDS):
+        eta = likelihood.predictors(mode, values)
+        noise = 1.0 if ir.residual is None else np.exp(values[ir.residual])
+        curvature = curvature_at(likelihood, eta) if fixed is None else fixed / noise
+        prior = latent.precision(values)
+        system = _system(prior + curvature, latent)
+        slope = likelihood.gradient(eta) - prior @ (mode - latent.mean)
+        step = system.solve(slope)
+        mode = mode + step if fixed is not None else _search(latent, values, prior, mode, step)
+        if fixed is None and slope @ step > max(1.0, 0.01 * len(mode)):
+            continue
+        for (block, span), probe in zip(latent.blocks, probes, strict=True):
+            fitted = system.solve(curvature[:, span] @ probe)[span]
+            freedom[block.node] = np.clip(
+                np.sum(probe * (block.field.precision @ fitted)) / PROBES, 0, block.field.rank
+            )
+            squares[block.node] = max(mode[span] @ (block.field.precision @ mode[span]), 0)
+        if ir.residual is not None:
+            freedom[ir.residual] = 0
+            freedom[ir.residual] = max(len(likelihood.response) - freedom.sum() - (latent.node < 0).sum(), 0)
+            squares[ir.residual] = _residual_squares(ir, likelihood, mode, values, freedom[ir.residual])
+        updated = _update(values, freedom, squares, middle, spread)
+        change, values = np.abs(updated - values)[[not node.children for node in ir.nodes]].max(initial=0), updated
+        if change < SETTLED:
+            break
+    for place, node in enumerate(ir.nodes):
+        if node.children:
+            values[place] = special.logsumexp(values[list(node.children)])
+            freedom[place] = freedom[list(node.children)].sum()
+    eta = likelihood.predictors(mode, values)
+    noise = 1.0 if ir.residual is None else np.exp(values[ir.residual])
+    curvature = curvature_at(likelihood, eta) if fixed is None else fixed / noise
+    return Pilot(values, freedom, spread, mode, likelihood.gradient(eta), curvature)
+
+
+def curvature_at(likelihood: Likelihood, eta: Mapping[str, Array]) -> Sparse:
+    """The likelihood's negative Hessian in the effects, from each row's information."""
+    family, names = likelihood.family, list(likelihood.designs)
+    weights = family.information(likelihood.response, likelihood.trials, eta)
+    total = sum(gram(likelihood.designs[name], weights[name]) for name in names)
+    return sparse.csr_array(total)
+
+
+def _units(ir: IR) -> Array:
+    """The size of a typical effect, for each node."""
+    units = np.ones(len(ir.nodes))
+    first = [block.node for block in ir.predictors[0].blocks] + ([] if ir.residual is None else [ir.residual])
+    units[first] = ir.unit
+    return units
+
+
+def _gaussian_curvature(likelihood: Likelihood) -> Sparse:
+    """For a residual variance of one."""
+    known = likelihood.offsets.get("sigma")
+    return gram(likelihood.designs[likelihood.family.first], None if known is None else np.exp(-2 * known))
+
+
+def _system(matrix: Sparse, latent: Latent) -> ConstrainedSystem:
+    try:
+        return ConstrainedSystem(matrix, latent.field.constraints, latent.field.free)
+    except np.linalg.LinAlgError:
+        # A rough fit can afford a ridge where rounding has made the matrix indefinite.
+        return ConstrainedSystem(
+            matrix + diagonal(1e-9 * matrix.diagonal()), latent.field.constraints, latent.field.free
+        )
+
+
+def _search(latent: Latent, values: Array, prior: Sparse, mode: Array, step: Array) -> Array:
+    def height(point: Array) -> float:
+        return latent.likelihood(point, values) - (point - latent.mean) @ (prior @ (point - latent.mean)) / 2
+
+    start = height(mode)
+    with np.errstate(all="ignore"):
+        return next((point for point in (mode + step / 2**k for k in range(30)) if height(point) >= start), mode)
+
+
+def _residual_squares(ir: IR, likelihood: Likelihood, mode: Array, values: Array, freedom: float) -> float:
+    assert ir.residual is not None
+    eta = likelihood.predictors(mode, values)
+    score = ir.family.score(likelihood.response, likelihood.trials, eta)["sigma"]
+    squares = float(np.sum(score + 1) * np.exp(values[ir.residual]))
+    if freedom >= 1 and squares < EXACT_FIT * ir.unit**2 * freedom and len(score) > len(mode):
+        raise DataError("The terms fit the response exactly, so there is no residual variance to estimate.")
+    return squares
+
+
+def _update(values: Array, freedom: Array, squares: Array, middle: Array, spread: Array) -> Array:
+    """Maximises -freedom * l / 2 - squares * exp(-l) / 2 under a Student stand-in for the prior of each l."""
+    candidates = values + np.linspace(-4, 4, 321)[:, None]
+    height = (
+        -freedom * candidates - squares * np.exp(-candidates) - 3 * np.log1p(((candidates - middle) / spread) ** 2 / 2)
+    )
+    return np.take_along_axis(candidates, height.argmax(axis=0)[None], axis=0)[0]

@@ -1,0 +1,1 @@
+"""Laws for variances and for their splits."""

@@ -1,0 +1,102 @@
+"""Priors on the variance of a root or a lone leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from hdlang.arrays import Array, Tensor, namespace
+from hdlang.families.links import exp, softplus
+
+UNIFORM_SHARPNESS = 20 * np.log(2)
+
+
+@dataclass(frozen=True)
+class Law:
+    """A law with a scale. `log_density` is of u = log(sd / scale), up to a constant, and `quantile` is of sd / scale.
+
+    Both take the law's shape as their second argument.
+    """
+
+    log_density: Callable[[Tensor, Tensor], Tensor]
+    quantile: Callable[[Array, float], Array] | None
+    words: str
+
+
+def _uniform_quantile(p: Array, _: float) -> Array:
+    return 1 - np.log(np.expm1((1 - p) * np.logaddexp(0, UNIFORM_SHARPNESS))) / UNIFORM_SHARPNESS
+
+
+LAWS = {
+    "pc": Law(
+        lambda u, _: u - exp(u),
+        lambda p, _: -np.log1p(-p),
+        "penalised complexity: exponential with mean {scale:.4g}",
+    ),
+    "half_normal": Law(
+        lambda u, _: u - exp(2 * u) / 2,
+        lambda p, _: np.sqrt(2) * special.erfinv(p),
+        "half-normal with scale {scale:.4g}",
+    ),
+    "half_cauchy": Law(
+        lambda u, _: u - softplus(2 * u),
+        lambda p, _: np.tan(np.pi * p / 2),
+        "half-Cauchy with scale {scale:.4g}",
+    ),
+    "half_t": Law(
+        lambda u, df: u - (df + 1) / 2 * softplus(2 * u - namespace(df).log(df)),
+        lambda p, df: special.stdtrit(df, (1 + p) / 2),
+        "half-t with {shape:.4g} degrees of freedom and scale {scale:.4g}",
+    ),
+    "uniform": Law(
+        lambda u, _: u - softplus(UNIFORM_SHARPNESS * (exp(u) - 1)),
+        _uniform_quantile,
+        "uniform up to about {scale:.4g}, with a smooth edge",
+    ),
+    "inv_gamma": Law(
+        lambda u, a: -2 * a * u - exp(-2 * u),
+        lambda p, a: np.maximum(special.gammainccinv(a, p), 1e-200) ** -0.5,
+        "inverse gamma on the variance, with shape {shape:.4g} and scale {variance:.4g}",
+    ),
+    "jeffreys": Law(lambda u, _: 0 * u, None, "Jeffreys' prior: flat on the log of the sd (improper)"),
+    "flat_sd": Law(lambda u, _: u, None, "flat on the sd (improper)"),
+    "flat_var": Law(lambda u, _: 2 * u, None, "flat on the variance (improper)"),
+}
+
+
+@dataclass(frozen=True)
+class ScalePrior:
+    """`scale` is in the units of the sd; for `inv_gamma` it is the square root of b."""
+
+    law: str
+    scale: float = 1.0
+    shape: float = 1.0
+
+    @property
+    def proper(self) -> bool:
+        return LAWS[self.law].quantile is not None
+
+    def log_density(self, log_variance: Tensor) -> Tensor:
+        """Of the log variance, up to a constant."""
+        return LAWS[self.law].log_density(log_variance / 2 - namespace(self.scale).log(self.scale), self.shape)
+
+    def quantile(self, p: Array) -> Array:
+        """Of the sd."""
+        quantile = LAWS[self.law].quantile
+        assert quantile is not None
+        return self.scale * quantile(p, self.shape)
+
+    def words(self) -> str:
+        return LAWS[self.law].words.format(scale=self.scale, shape=self.shape, variance=self.scale**2)
+
+
+def pc_prior(bound: float, alpha: float) -> ScalePrior:
+    """P(sd > bound) = alpha."""
+    return ScalePrior("pc", float(-bound / np.log(alpha)))
+
+
+def default_prior(unit: float) -> ScalePrior:
+    return pc_prior(3 * unit, 0.05)

@@ -1,0 +1,1 @@
+"""Everything after sampling: summaries, predictions and saved fits."""

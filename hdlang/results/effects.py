@@ -1,0 +1,52 @@
+"""One term of a fit, level by level."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from hdlang.arrays import Array
+from hdlang.data.columns import to_days
+from hdlang.errors import HdlangError, listing
+from hdlang.layout import Layout, LinearLayout, OffsetLayout, PredictorLayout, RandomLayout
+from hdlang.results.predictors import find_terms, flat
+from hdlang.results.quantities import effects
+from hdlang.sampling.draws import Draws
+from hdlang.syntax.printer import unparse
+
+
+def term_effect(layout: Layout, draws: Draws, label: str, linear: bool) -> tuple[Array, pd.Index]:
+    """Draws by level. A node over terms on the same levels, such as a `bym2`, gives their sum."""
+    parts = []
+    for predictor, term in find_terms(layout, label):
+        if isinstance(term, OffsetLayout):
+            raise HdlangError(f"{term.names.label} is an offset, so nothing was estimated for it.")
+        parts.append(
+            _linear(predictor, term, draws)
+            if isinstance(term, LinearLayout)
+            else _random(predictor, term, draws, linear)
+        )
+    if not all(index.equals(parts[0][1]) for _, index in parts):
+        names = listing([term.names.label for _, term in find_terms(layout, label)])
+        raise HdlangError(f"'{label}' holds terms on different levels. Ask for one of {names}.")
+    return np.sum([values for values, _ in parts], axis=0), parts[0][1]
+
+
+def _linear(predictor: PredictorLayout, term: LinearLayout, draws: Draws) -> tuple[Array, pd.Index]:
+    span = next(span for each, span in zip(predictor.linear, predictor.linear_spans, strict=True) if each is term)
+    values = predictor.uncentring[span] @ flat(predictor.coefficients(draws.latent))
+    product = term.product
+    if product.covariates or len(product.factors) != 1:
+        return values, pd.Index([names.label for names in term.columns], name="level")
+    factor = product.factors[0]
+    whole = values if factor.reference < 0 else np.insert(values, factor.reference, 0, axis=0)
+    return whole, pd.Index(factor.levels, name=unparse(factor.expr))
+
+
+def _random(predictor: PredictorLayout, term: RandomLayout, draws: Draws, linear: bool) -> tuple[Array, pd.Index]:
+    values, levels = flat(effects(term, draws)), term.basis.levels()
+    if linear and term.trend is not None:
+        slope = _linear(predictor, next(each for each in predictor.linear if each.names.label == term.trend), draws)[0]
+        places = to_days(levels) if isinstance(levels, pd.DatetimeIndex) else levels.to_numpy(dtype=float)
+        values = values + (places - places.mean())[:, None] * slope
+    return values, levels.rename(":".join(dict.fromkeys(map(unparse, term.columns))) or "row")

@@ -1,0 +1,76 @@
+"""Tables as text for people, spreadsheets and programs."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from hdlang.data.labels import DECIMAL
+
+FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found.group())[1:-1], text)
+
+
+def as_table(frame: pd.DataFrame) -> str:
+    """Each row gets the digits that its sd calls for."""
+    spreads = frame["sd"].to_numpy() if "sd" in frame else np.full(len(frame), np.nan)
+    labels = [printable(str(each)).replace("\n", " ") for each in (frame.index.name or "", *frame.index)]
+    columns = [
+        [
+            str(name),
+            *(_cell(str(name), value, sd) for value, sd in zip(frame[name].tolist(), spreads.tolist(), strict=True)),
+        ]
+        for name in frame.columns
+    ]
+    width, widths = max(map(len, labels)), [max(map(len, column)) for column in columns]
+    return "\n".join(
+        "  ".join([label.ljust(width), *(cell.rjust(each) for cell, each in zip(cells, widths, strict=True))])
+        for label, *cells in zip(labels, *columns, strict=True)
+    )
+
+
+def _cell(column: str, value: float, sd: float) -> str:
+    if not isinstance(value, float):
+        return printable(str(value))
+    if column.startswith("ess"):
+        return f"{value:.0f}"
+    if column in ("r_hat", "p_exceeds"):
+        return f"{value:.3f}"
+    if column == "mcse_mean":
+        return f"{value:.2g}"
+    if not (math.isfinite(value) and 0 < sd < math.inf):
+        return f"{value:.4g}"
+    decimals = 2 - math.floor(math.log10(sd))
+    if -6 <= decimals <= 7 and abs(value) < 1e12:
+        return f"{value:.{max(decimals, 0)}f}"
+    return f"{value:.{min(max(3, math.ceil(math.log10(abs(value) / sd + 1)) + 2), 16)}g}"
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """A label that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def inert(label: object) -> object:
+        risky = isinstance(label, str) and label.startswith(FORMULA_START) and not DECIMAL.fullmatch(label)
+        return f"'{label}" if risky else label
+
+    index = frame.index if frame.index.dtype.kind in "iufM" else frame.index.map(inert)
+    return frame.set_axis(index.rename(inert(frame.index.name))).to_csv(lineterminator="\n").removesuffix("\n")
+
+
+def as_json(frame: pd.DataFrame) -> str:
+    """A list with an object for each row. JSON has no NaN, so that is null."""
+    key = "level" if frame.index.name in frame.columns else frame.index.name or "index"
+    rows = frame.astype(object).where(np.isfinite(frame.to_numpy(dtype=float)), None).to_dict("records")
+    return json.dumps([{key: label, **row} for label, row in zip(frame.index.tolist(), rows, strict=True)], default=str)
+
+
+FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {"table": as_table, "csv": as_csv, "json": as_json}

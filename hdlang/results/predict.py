@@ -1,0 +1,173 @@
+"""Predictions and contrasts from a fit's draws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from hdlang.arrays import Array, chunks
+from hdlang.data.reading import read_table
+from hdlang.data.table import Table
+from hdlang.errors import DataError, HdlangError, suggestion
+from hdlang.families.links import exp
+from hdlang.layout import Layout
+from hdlang.lower.response import read_log_se, read_trials
+from hdlang.results.predictors import OnRows, find_terms, select, stream
+from hdlang.results.summary import describe
+from hdlang.sampling.draws import Draws
+from hdlang.syntax.nodes import Call, Expr, Name, columns_in
+from hdlang.syntax.printer import unparse
+
+# A square root cannot be negative, so such draws stand for zero.
+INVERSES: dict[str, Callable[[Array], Array]] = {"log": exp, "sqrt": lambda values: np.maximum(values, 0) ** 2}
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str
+    exclude: tuple[str, ...] = ()
+    original_scale: bool = False
+    jointly: bool = False
+    drop_missing: bool = False
+    side: str = ""  # keeps the two sides of a contrast from sharing their noise
+
+
+class Prediction:
+    """Draws of one kind of prediction on one table, a slice of rows at a time."""
+
+    def __init__(self, layout: Layout, draws: Draws, own: Table, data: Any, request: Request, seed: int) -> None:
+        family, kind = layout.family, request.kind
+        kinds = ("response", "mean", *family.links)
+        if kind not in kinds:
+            raise HdlangError(f"Unknown kind '{kind}'. {suggestion(str(kind), kinds)}")
+        self.layout, self.request, self.seed = layout, request, seed
+        self.inverse = _inverse(layout, kind) if request.original_scale else None
+        wanted = {"response": family.links, "mean": family.links if self.inverse else family.mean_parameters}.get(
+            kind, [kind]
+        )
+        excluded = [term for label in request.exclude for _, term in find_terms(layout, label)]
+        selections = [select(each, draws, excluded) for each in layout.predictors if each.parameter in wanted]
+        trials = layout.trials if kind in ("response", "mean") else None
+        se = layout.se if "sigma" in wanted else None
+        extra = [name for expr in (trials, se) if expr is not None for name in columns_in(expr)]
+        needed = [name for selection in selections for name in selection.columns()]
+        if data is None:
+            self.table = own
+        else:
+            labelled = [pair for predictor in layout.predictors for pair in predictor.labelled()]
+            self.table = (
+                read_table(data, needed + extra).with_levels(labelled).complete(needed + extra, request.drop_missing)
+            )
+        self.predictors = {
+            each.predictor.parameter: OnRows(each, self.table, draws, seed, request.jointly) for each in selections
+        }
+        # The model's own rows may lack these where the response is empty too. Their predictions are then empty.
+        self.trials = read_trials(trials, self.table, allow_empty=True)
+        self.log_se = None if se is None else read_log_se(se, self.table, allow_empty=True)
+        self.log_sigma = None if layout.residual is None else draws.log_variances[..., layout.residual].ravel() / 2
+        self.count = draws.shape[0] * draws.shape[1]
+
+    def batches(self) -> Iterator[Array]:
+        rng = stream(self.seed, "response", self.request.side)
+        for rows in chunks(len(self.table), 8 * self.count):
+            yield self._values(rows, rng)
+
+    def predictor_values(self, rows: slice) -> dict[str, Array]:
+        eta = {name: predictor(rows) for name, predictor in self.predictors.items()}
+        shape = (rows.stop - rows.start, self.count)
+        if self.log_se is not None:
+            eta["sigma"] = np.broadcast_to(self.log_se[rows, None], shape)
+        elif self.log_sigma is not None:
+            eta["sigma"] = np.broadcast_to(self.log_sigma, shape)
+        return eta
+
+    def _values(self, rows: slice, rng: np.random.Generator) -> Array:
+        family, kind, eta = self.layout.family, self.request.kind, self.predictor_values(rows)
+        trials = self.trials[rows, None]
+        if kind == "mean" and self.inverse is not None:
+            return _original_mean(self.layout.response, eta["mu"], exp(eta["sigma"]))
+        if kind == "mean":
+            return family.mean(trials, eta)
+        if kind != "response":
+            values = family.value(kind, eta)
+        elif self.request.jointly:
+            values = np.where(np.isnan(trials), np.nan, family.draw(rng, np.nan_to_num(trials), eta))
+        else:
+            # The same random numbers for every row, so that a row gives the same result alone and in a batch.
+            values, state = np.full((len(trials), self.count), np.nan), rng.bit_generator.state
+            for row in np.flatnonzero(~np.isnan(trials)):
+                values[row] = family.draw(rng, trials[row], {name: each[row] for name, each in eta.items()})
+                rng.bit_generator.state = state
+        return values if self.inverse is None else self.inverse(values)
+
+
+def _inverse(layout: Layout, kind: str) -> Callable[[Array], Array] | None:
+    response = layout.response
+    if isinstance(response, Name):
+        return None
+    if not (isinstance(response, Call) and response.function in INVERSES and isinstance(response.arguments[0], Name)):
+        raise HdlangError(f"original_scale undoes log(y) and sqrt(y), and this response is {unparse(response)}.")
+    if kind not in ("response", "mean", layout.family.first):
+        raise HdlangError(f"{kind} is not on the response's scale, so original_scale does not apply to it.")
+    if kind == "mean" and layout.family.name != "gaussian":
+        raise HdlangError("On the original scale, only a gaussian family has a mean here. Use kind='response'.")
+    return INVERSES[response.function]
+
+
+def _original_mean(response: Expr, mu: Array, sigma: Array) -> Array:
+    """The expected response on its own scale, which is not the transform undone on the mean."""
+    if isinstance(response, Call) and response.function == "log":
+        return exp(mu + sigma**2 / 2)
+    ratio = mu / sigma
+    return (mu**2 + sigma**2) * ndtr(ratio) + mu * sigma * np.exp(-(ratio**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def tabulate(
+    batches: Iterator[Array], index: pd.Index, count: int, quantiles: Sequence[float], draws: bool, exceeds: Any
+) -> pd.DataFrame:
+    """A row for each row: its draws, or their summary."""
+    if draws:
+        values = np.empty((len(index), count))
+        start = 0
+        for batch in batches:
+            values[start : start + len(batch)], start = batch, start + len(batch)
+        return pd.DataFrame(values, index=index, columns=pd.RangeIndex(count, name="draw"), copy=False)
+    try:
+        limits = None if exceeds is None else np.broadcast_to(np.asarray(exceeds, dtype=float), len(index))
+    except (TypeError, ValueError):
+        raise HdlangError("exceeds must be a number, or one number for each row.") from None
+    parts, start = [], 0
+    for batch in batches:
+        columns = describe(batch, quantiles)
+        if limits is not None:
+            beyond = (batch > limits[start : start + len(batch), None]).mean(axis=1)
+            columns["p_exceeds"] = np.where(np.isnan(columns["mean"]), np.nan, beyond)
+        parts.append(np.column_stack(list(columns.values())))
+        start += len(batch)
+    names = [*describe(np.zeros((0, 2)), quantiles), *(["p_exceeds"] if limits is not None else [])]
+    return pd.DataFrame(np.vstack([np.zeros((0, len(names))), *parts]), index=index, columns=names)
+
+
+def contrast(first: Prediction, second: Prediction, ratio: bool) -> tuple[Iterator[Array], pd.Index]:
+    """Row by row; a table of one row is compared with every row of the other."""
+    sizes = len(first.table), len(second.table)
+    if sizes[0] != sizes[1] and 1 not in sizes:
+        raise DataError(f"A contrast pairs rows, and the two tables have {sizes[0]:,} and {sizes[1]:,}.")
+
+    def side(prediction: Prediction) -> Iterator[Array]:
+        batches = prediction.batches()
+        return batches if sizes[0] == sizes[1] or len(prediction.table) != 1 else repeat(next(batches))
+
+    def combined() -> Iterator[Array]:
+        for one, other in zip(side(first), side(second), strict=False):
+            if ratio and (other == 0).any():
+                raise HdlangError("The second prediction is zero in some draws, so there is no ratio. Use kind='mean'.")
+            yield one / other if ratio else one - other
+
+    return combined(), (second if sizes[0] == 1 != sizes[1] else first).table.index

@@ -1,0 +1,126 @@
+"""Draws of a fit's predictors on any rows."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from hdlang.arrays import Array, Sparse, side_by_side
+from hdlang.data.table import Table
+from hdlang.errors import HdlangError, suggestion
+from hdlang.layout import Layout, LinearLayout, Names, OffsetLayout, PredictorLayout, RandomLayout
+from hdlang.results.quantities import top_down
+from hdlang.sampling.draws import Draws
+from hdlang.syntax.nodes import Name, columns_in
+from hdlang.syntax.printer import label_key
+
+AnyTerm = LinearLayout | RandomLayout | OffsetLayout
+
+
+def stream(seed: int, *words: str) -> np.random.Generator:
+    """Random numbers that depend on what they are for, and not on what else was drawn."""
+    return np.random.default_rng(int.from_bytes(hashlib.blake2b(repr((seed, words)).encode(), digest_size=16).digest()))
+
+
+def find_terms(layout: Layout, label: str) -> list[tuple[PredictorLayout, AnyTerm]]:
+    """The terms that go by a label: one, or all those under a node. A later formula's take its prefix."""
+    wanted, known = label_key(str(label)), []
+    for predictor in layout.predictors:
+
+        def answers(names: Names, prefix: str = predictor.prefix) -> bool:
+            known.append(prefix + names.label)
+            return wanted in (label_key(prefix + each) for each in (names.label, *names.aliases))
+
+        terms: list[AnyTerm] = [*predictor.linear, *predictor.random, *predictor.offsets]
+        found = [term for term in terms if label_key(predictor.prefix + term.names.label) == wanted]
+        found = found or [term for term in terms if answers(term.names)]
+        for place, node in enumerate(layout.nodes):
+            if not found and node.prefix == predictor.prefix and answers(node.names):
+                under = [layout.nodes[each].names for each in (place, *top_down(layout, place))]
+                found = [term for term in terms if any(term.names.label in (n.label, *n.aliases) for n in under)]
+        if found:
+            return [(predictor, term) for term in found]
+    raise HdlangError(f"The model has no term '{label}'. {suggestion(str(label), known)}")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The part of a predictor that is kept. `coefficients` has a row for each column of `linear`, over the draws."""
+
+    predictor: PredictorLayout
+    linear: tuple[LinearLayout, ...]
+    coefficients: Array
+    random: tuple[RandomLayout, ...]
+    offsets: tuple[OffsetLayout, ...]
+
+    def columns(self) -> list[Name]:
+        exprs = [each.expr for term in self.linear for each in (*term.product.covariates, *term.product.factors)]  # type: ignore[attr-defined]
+        exprs += [expr for term in self.random for expr in term.columns] + [term.expr for term in self.offsets]
+        return [name for expr in exprs for name in columns_in(expr)]
+
+
+def select(predictor: PredictorLayout, draws: Draws, excluded: Collection[AnyTerm]) -> Selection:
+    """A linear term that is left out is held at its mean. One that was added for a term leaves with it."""
+    gone = {id(term) for term in excluded}
+    smooths = {term.names.label for term in predictor.random if id(term) in gone}
+    needed = {term.trend for term in predictor.random if id(term) not in gone}
+    gone |= {id(term) for term in predictor.linear if term.added_for in smooths and term.names.label not in needed}
+    coefficients = flat(predictor.coefficients(draws.latent))
+    kept = np.array([id(term) not in gone for term in predictor.linear for _ in term.columns], dtype=bool)
+    if not kept.all():
+        coefficients = predictor.projection[:, kept] @ np.linalg.inv(predictor.projection)[kept] @ coefficients
+    used = predictor.projection[:, kept].any(axis=1)
+    linear = [
+        (term, span) for term, span in zip(predictor.linear, predictor.linear_spans, strict=True) if used[span].any()
+    ]
+    return Selection(
+        predictor,
+        tuple(term for term, _ in linear),
+        np.vstack([coefficients[:0], *(coefficients[span] for _, span in linear)]),
+        tuple(term for term in predictor.random if id(term) not in gone),
+        tuple(term for term in predictor.offsets if id(term) not in gone),
+    )
+
+
+def flat(values: Array) -> Array:
+    """(chain, draw, k) as (k, all draws)."""
+    return np.ascontiguousarray(values.reshape(values.shape[0] * values.shape[1], values.shape[2]).T)
+
+
+class OnRows:
+    """A predictor on a table's rows, evaluated a slice at a time.
+
+    Unless the rows are taken `jointly`, only each row's own law matters, and new levels that belong to single rows all
+    get the same noise. Then a row's result does not depend on its place in the table.
+    """
+
+    def __init__(self, selection: Selection, table: Table, draws: Draws, seed: int, jointly: bool) -> None:
+        self.seed, self.jointly, self.prefix = seed, jointly, selection.predictor.prefix
+        self.offset = sum((table.numbers(term.expr) for term in selection.offsets), start=np.zeros(len(table)))
+        rows = [term.basis.rows(table) for term in selection.random]
+        designs = [term.product.design(table) for term in selection.linear] + [each.known for each in rows]
+        self.design = side_by_side([sparse.csr_array((len(table), 0)), *designs])
+        effects = [flat(draws.latent[..., term.start : term.stop]) for term in selection.random]
+        self.values = np.vstack([selection.coefficients, *effects])
+        self.fresh = [
+            (term.names.label, each.fresh, each.keys, np.exp(draws.log_variances[..., term.node].ravel() / 2))
+            for term, each in zip(selection.random, rows, strict=True)
+            if each.fresh is not None
+        ]
+
+    def __call__(self, rows: slice) -> Array:
+        total = self.design[rows] @ self.values
+        total += self.offset[rows, None]
+        for label, fresh, keys, sd in self.fresh:
+            total += sd * self._noise(label, fresh[rows], keys, len(sd))
+        return total
+
+    def _noise(self, label: str, fresh: Sparse, keys: Sequence[str], count: int) -> Array:
+        used = np.unique(fresh.indices)
+        names = [keys[column] if self.jointly else keys[column].partition("#row")[0] for column in used]
+        noise = {name: stream(self.seed, self.prefix, label, name).standard_normal(count) for name in set(names)}
+        return fresh[:, used] @ np.array([noise[name] for name in names]).reshape(len(used), count)

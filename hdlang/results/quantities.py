@@ -1,0 +1,125 @@
+"""The quantities that a fit reports, with their labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hdlang.arrays import Array
+from hdlang.errors import HdlangError, suggestion
+from hdlang.families.links import inverse_link
+from hdlang.layout import Layout, Names, PredictorLayout, RandomLayout
+from hdlang.sampling.draws import Draws
+from hdlang.syntax.printer import label_key
+
+
+@dataclass(frozen=True)
+class Group:
+    """Quantities of one `kind`: coef, sd, share, effect or constant. `values` gives (chain, draw, quantity).
+
+    For effects, `term` is the term and `names` are its levels.
+    """
+
+    kind: str
+    variable: str
+    names: Sequence[Names]
+    values: Callable[[Draws], Array]
+    term: Names | None = None
+
+    def label(self, place: int) -> str:
+        return self._spelled(self.names[place].label, self.term and self.term.label)
+
+    def labels(self) -> list[str]:
+        return [self.label(place) for place in range(len(self.names))]
+
+    def spellings(self, place: int) -> list[str]:
+        terms = [None] if self.term is None else [self.term.label, *self.term.aliases]
+        return [
+            self._spelled(name, term)
+            for name in (self.names[place].label, *self.names[place].aliases)
+            for term in terms
+        ]
+
+    def _spelled(self, name: str, term: str | None) -> str:
+        if self.kind == "constant":
+            return self.variable
+        return f"{self.variable}[{name}]" if term is None else f"{self.variable}[{term}][{name}]"
+
+
+def quantities(layout: Layout) -> list[Group]:
+    groups = []
+    for predictor in layout.predictors:
+        if predictor.constant:
+            values = partial(_constant, predictor, layout.family.links[predictor.parameter])
+            groups.append(Group("constant", predictor.parameter, [Names(predictor.parameter)], values))
+            continue
+        columns = [names for term in predictor.linear for names in term.columns]
+        groups.append(Group("coef", f"{predictor.prefix}coef", columns, partial(_coefficients, predictor)))
+        groups += _variances(layout, predictor.prefix)
+    for predictor in layout.predictors:
+        for term in predictor.random:
+            levels = [Names(level) for level in term.basis.levels().astype(str)]
+            groups.append(Group("effect", f"{predictor.prefix}effect", levels, partial(effects, term), term.names))
+    return [group for group in groups if group.names]
+
+
+def find_quantity(groups: Sequence[Group], label: str) -> tuple[Group, int | slice]:
+    """A quantity by its label or another spelling of it; `effect[term]` is all the term's levels."""
+    for key in (str, label_key):
+        wanted = key(label)
+        for group in groups:
+            if not wanted.startswith(group.variable):
+                continue
+            terms = () if group.term is None else (group.term.label, *group.term.aliases)
+            if wanted in (key(f"{group.variable}[{term}]") for term in terms):
+                return group, slice(None)
+            for place in range(len(group.names)):
+                if wanted in map(key, group.spellings(place)[: 1 if key is str else None]):
+                    return group, place
+    known = [each for group in groups for each in group.labels()[:200]]
+    raise UnknownLabel(f"The fit has no '{label}'. {suggestion(label, known)}")
+
+
+class UnknownLabel(HdlangError, KeyError):
+    pass
+
+
+def effects(term: RandomLayout, draws: Draws) -> Array:
+    return draws.latent[..., term.start : term.stop]
+
+
+def _coefficients(predictor: PredictorLayout, draws: Draws) -> Array:
+    return predictor.coefficients(draws.latent) @ predictor.uncentring.T
+
+
+def _constant(predictor: PredictorLayout, link: str, draws: Draws) -> Array:
+    return inverse_link(link, _coefficients(predictor, draws))
+
+
+def _variances(layout: Layout, prefix: str) -> list[Group]:
+    order = [place for place in top_down(layout) if layout.nodes[place].prefix == prefix]
+    sds = [(place, Names(also)) for place in order if (also := layout.nodes[place].also)]
+    sds += [(place, layout.nodes[place].names) for place in order]
+    places = [place for place, _ in sds]
+    shared = [place for place in order if layout.nodes[place].has_share]
+    parents = [layout.nodes[place].parent for place in shared]
+    return [
+        Group(
+            "sd", f"{prefix}sd", [names for _, names in sds], lambda draws: np.exp(draws.log_variances[..., places] / 2)
+        ),
+        Group(
+            "share",
+            f"{prefix}share",
+            [layout.nodes[place].names for place in shared],
+            lambda draws: np.exp(draws.log_variances[..., shared] - draws.log_variances[..., parents]),
+        ),
+    ]
+
+
+def top_down(layout: Layout, parent: int | None = None) -> list[int]:
+    """The nodes as a tree is read: each before its children."""
+    children = [place for place, node in enumerate(layout.nodes) if node.parent == parent]
+    return [each for child in children for each in (child, *top_down(layout, child))]

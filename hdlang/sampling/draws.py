@@ -1,0 +1,68 @@
+"""What a backend returns, and what it must provide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hdlang.arrays import Array
+
+# Called from any thread with the number of iterations that one chain has just made. It raises to stop the chain.
+Tick = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Arrays over (chain, draw, ...): each node's log variance, the latent vector, and ArviZ's sampler statistics."""
+
+    log_variances: Array
+    latent: Array
+    stats: dict[str, Array]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.latent.shape[0], self.latent.shape[1]
+
+    @property
+    def divergences(self) -> int:
+        return int(np.sum(self.stats.get("diverging", 0)))
+
+    def every(self, step: int) -> Draws:
+        """Every `step`th draw. A divergence anywhere among those that it stands for is kept."""
+        kept = slice(step - 1, None, step)
+        stats = {name: values[:, kept] for name, values in self.stats.items()}
+        if "diverging" in stats:
+            whole = self.stats["diverging"][:, : self.shape[1] // step * step]
+            stats["diverging"] = whole.reshape(self.shape[0], -1, step).any(axis=2)
+        return Draws(self.log_variances[:, kept].copy(), self.latent[:, kept].copy(), stats)
+
+
+def join(parts: Sequence[Draws], axis: int = 1) -> Draws:
+    """One after another or, along axis 0, as separate chains."""
+    if len(parts) == 1:
+        return parts[0]
+    return Draws(
+        np.concatenate([part.log_variances for part in parts], axis),
+        np.concatenate([part.latent for part in parts], axis),
+        {name: np.concatenate([part.stats[name] for part in parts], axis) for name in parts[0].stats},
+    )
+
+
+class Sampler(Protocol):
+    """Chains for one model. A backend's module has `sampler(ir, seeds)`, with a seed for each chain."""
+
+    warmup: int
+
+    def warm_up(self, tick: Tick) -> None:
+        """Starts the chains apart, and adapts. Adaptation ends here."""
+
+    def draw(self, count: int, tick: Tick) -> Draws:
+        """Continues each chain."""
+
+    def shorten_steps(self) -> None:
+        """Answers divergences."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,37 @@
+"""Chains side by side, for backends whose work releases the interpreter."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from hdlang.sampling.draws import Tick
+
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def each_chain(work: Callable[[int, Tick], Result], chains: int, tick: Tick) -> list[Result]:
+    """A failure in one chain, or Ctrl-C, stops the others at their next tick."""
+    stopped = threading.Event()
+
+    def checked(count: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        tick(count)
+
+    with ThreadPoolExecutor(min(chains, cores())) as pool:
+        futures = [pool.submit(work, chain, checked) for chain in range(chains)]
+        try:
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,170 @@
+"""The algebra of a formula's right-hand side."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+from hdlang.errors import ModelError, Span
+from hdlang.spec.terms import RANDOM, Compound, LinearTerm, RandomTerm, check_covariate, random_term
+from hdlang.syntax.arguments import bind
+from hdlang.syntax.arithmetic import check_arithmetic
+from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Unary
+from hdlang.syntax.printer import unparse
+
+MOST_TERMS = 2000
+
+
+@dataclass(frozen=True)
+class Terms:
+    intercept: bool
+    linear: tuple[LinearTerm, ...]
+    random: tuple[RandomTerm | Compound, ...]
+    offsets: tuple[LinearTerm, ...]
+
+    @property
+    def leaves(self) -> list[RandomTerm]:
+        return [each for term in self.random for each in (term.members if isinstance(term, Compound) else (term,))]
+
+
+@dataclass
+class _Sum:
+    """Products of atoms. `intercept` is None until the text says something of it."""
+
+    products: list[LinearTerm] = field(default_factory=list)
+    intercept: bool | None = None
+
+
+def read_terms(expr: Expr) -> Terms:
+    if isinstance(expr, Binary) and expr.operator in ("|", "||") and expr.span.start == expr.left.span.start:
+        raise ModelError("Put a group's effects in brackets, as in `y ~ x + (1 | g)`.", expr.span)
+    expanded = _expand(expr)
+    linear: list[LinearTerm] = []
+    random: list[RandomTerm | Compound] = []
+    offsets: list[LinearTerm] = []
+    for product in expanded.products:
+        special = [atom for atom in product.atoms if isinstance(atom, Call) and _is_special(atom)]
+        if not special:
+            linear.append(product)
+        elif len(product.atoms) > 1:
+            raise ModelError(f"{unparse(special[0])} cannot be part of an interaction.", product.span)
+        elif special[0].function == "offset":
+            check_arithmetic(bind(special[0], ("x",))["x"])
+            offsets.append(product)
+        else:
+            random.append(replace(random_term(special[0]), name=product.name, span=product.span))
+    for atom in (atom for term in linear for atom in term.atoms):
+        check_covariate(atom)
+    terms = Terms(expanded.intercept is not False, (), tuple(random), tuple(offsets))
+    linear += [
+        LinearTerm((term.trend,), term.span, added_for=term.label) for term in terms.leaves if term.trend is not None
+    ]
+    return replace(terms, linear=tuple(sorted(_distinct(linear), key=lambda term: len(term.atoms))))
+
+
+def group_terms(expr: Binary) -> list[Expr]:
+    """The terms that lme4's `(... | g)` stands for."""
+    return [term.atoms[0] for term in _grouped(expr)]
+
+
+def _is_special(atom: Expr) -> bool:
+    return isinstance(atom, Call) and atom.function in (*RANDOM, "offset")
+
+
+def _distinct(products: list[LinearTerm]) -> list[LinearTerm]:
+    """A linear term that is written twice counts once, as in R. For other terms that is a slip."""
+    kept: dict[frozenset[Expr], LinearTerm] = {}
+    for product in products:
+        first = kept.setdefault(product.key, product)
+        if first is not product and (_is_special(product.atoms[0]) or (first.name and product.name)):
+            raise ModelError(f"{product.text} is in the formula twice.", product.span)
+        if product.name:
+            kept[product.key] = replace(first, name=product.name)
+    if len(kept) > MOST_TERMS:
+        raise ModelError(f"The formula has more than {MOST_TERMS:,} terms.", products[-1].span)
+    return list(kept.values())
+
+
+def _expand(expr: Expr) -> _Sum:
+    match expr:
+        case Number(value=0 | 1):
+            return _Sum(intercept=bool(expr.value))
+        case Number():
+            raise ModelError("Only 0 and 1 can stand alone in a formula. Arithmetic goes in I(...).", expr.span)
+        case Name(text="."):
+            raise ModelError("'.' does not stand for the other columns here: list them.", expr.span)
+        case Unary():
+            return _add(_Sum(), expr.operator, expr.operand)
+        case Chain(operators=("+" | "-", *_)):
+            total = _Sum()
+            for operator, operand in zip(("+", *expr.operators), expr.operands, strict=True):
+                total = _add(total, operator, operand)
+            return _Sum(_distinct(total.products), total.intercept)
+        case Chain():
+            products = _factors(expr.operands[0])
+            for operator, operand in zip(expr.operators, expr.operands[1:], strict=True):
+                products = _multiply(products, operator, _factors(operand), expr.span)
+            return _Sum(products)
+        case Binary(operator="^"):
+            return _Sum(_power(expr))
+        case Binary(operator="|" | "||"):
+            return _Sum(_grouped(expr))
+        case Named():
+            products = _expand(expr.value).products
+            if len(products) != 1:
+                raise ModelError(f"`as` names one term, and this is {len(products)}.", expr.span)
+            return _Sum([replace(products[0], name=expr.name.text)])
+    return _Sum([LinearTerm((expr,), expr.span)])
+
+
+def _add(total: _Sum, operator: str, expr: Expr) -> _Sum:
+    part = _expand(expr)
+    if part.intercept is not None:
+        total.intercept = part.intercept == (operator == "+")
+    if operator == "+":
+        total.products += part.products
+        return total
+    for product in part.products:
+        if all(product.key != each.key for each in total.products):
+            message = f"'-' removes a term, and {product.text} is not before it. Arithmetic goes in I(...)."
+            raise ModelError(message, expr.span)
+        total.products = [each for each in total.products if each.key != product.key]
+    return total
+
+
+def _factors(expr: Expr) -> list[LinearTerm]:
+    part = _expand(expr)
+    if part.intercept is not None:
+        raise ModelError("A number cannot be part of an interaction. Arithmetic goes in I(...).", expr.span)
+    return part.products
+
+
+def _multiply(left: list[LinearTerm], operator: str, right: list[LinearTerm], span: Span) -> list[LinearTerm]:
+    if len(left) * len(right) > 50 * MOST_TERMS:
+        raise ModelError(f"The formula has more than {MOST_TERMS:,} terms.", span)
+    outer = [tuple(atom for term in left for atom in term.atoms)] if operator == "/" else [term.atoms for term in left]
+    products = [LinearTerm(tuple(dict.fromkeys(atoms + term.atoms)), span) for atoms in outer for term in right]
+    return _distinct({":": [], "/": left, "*": left + right}[operator] + products)
+
+
+def _power(expr: Binary) -> list[LinearTerm]:
+    """`(a + b + c)^2` is all interactions up to that order. R would read `x^2` as x, which is never what was meant."""
+    base = _factors(expr.left)
+    if len(base) < 2 or not isinstance(expr.right, Number) or expr.right.value not in range(1, 1000):
+        raise ModelError(f"To raise a covariate to a power, write I({unparse(expr)}).", expr.span)
+    powers = range(min(int(expr.right.value), len(base)) - 1)
+    return reduce(lambda products, _: _multiply(products, "*", base, expr.span), powers, base)
+
+
+def _grouped(expr: Binary) -> list[LinearTerm]:
+    """lme4's `(1 | g)` and `(1 | a/b)`."""
+    effects = _expand(expr.left)
+    if effects.products or effects.intercept is False:
+        raise ModelError("Only an intercept can vary by group: write `(1 | g)`.", expr.left.span)
+    terms = []
+    for group in _factors(expr.right):
+        cells = (
+            group.atoms[0] if len(group.atoms) == 1 else Chain(group.span, group.atoms, (":",) * (len(group.atoms) - 1))
+        )
+        terms.append(LinearTerm((Call(expr.span, "iid", (cells,)),), expr.span))
+    return terms

@@ -1,0 +1,103 @@
+"""`prior:` statements, read as distributions."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from hdlang.errors import ModelError, Span
+from hdlang.priors.scales import ScalePrior, pc_prior
+from hdlang.spec.terms import LinearTerm
+from hdlang.syntax.arguments import Arguments, as_call, bind
+from hdlang.syntax.nodes import Call, Expr, Name
+from hdlang.syntax.printer import label_key, unparse
+
+DISTRIBUTIONS = {
+    "coef": ("normal", "flat"),
+    "sd": ("pc", "half_normal", "half_cauchy", "half_t", "uniform", "jeffreys", "flat"),
+    "var": ("inv_gamma", "flat"),
+}
+ALL = "*"
+INTERCEPT = "intercept"
+# Squares of scales must not overflow.
+SMALLEST, LARGEST = 1e-100, 1e100
+
+
+@dataclass(frozen=True)
+class CoefPrior:
+    """An infinite sd is a flat prior."""
+
+    label: Name
+    mean: float
+    sd: float
+    span: Span
+
+    @property
+    def key(self) -> str:
+        return label_key(self.label.text)
+
+    def names(self, term: LinearTerm) -> bool:
+        """Whether the label is the term's, or that of one of its levels."""
+        levels = ":".join(f"({re.escape(label_key(unparse(atom)))}|{_bare(atom)})(=.*)?" for atom in term.atoms)
+        named = re.escape(label_key(term.label)) + "(=.*)?"
+        return bool(re.fullmatch(levels, self.key) or re.fullmatch(named, self.key))
+
+
+@dataclass(frozen=True)
+class VariancePrior:
+    label: Name
+    prior: ScalePrior
+    span: Span
+
+
+def _bare(atom: Expr) -> str:
+    inner = atom.arguments[0] if isinstance(atom, Call) and atom.function == "factor" and atom.arguments else atom
+    return re.escape(label_key(unparse(inner)))
+
+
+def read_prior(quantity: str, label: Name, expr: Expr) -> CoefPrior | VariancePrior:
+    function = expr.function if isinstance(expr, Call) else unparse(expr)
+    for other, names in DISTRIBUTIONS.items():
+        if function in names and function not in DISTRIBUTIONS[quantity]:
+            message = f"{function} is a prior for {other}[...]. For {quantity}[...], use {', '.join(DISTRIBUTIONS[quantity])}."
+            raise ModelError(message, expr.span)
+    call = as_call(expr, DISTRIBUTIONS[quantity], "distribution")
+    if quantity != "coef":
+        return VariancePrior(label, _scale_prior(quantity, call), expr.span)
+    if call.function == "flat":
+        bind(call)
+        return CoefPrior(label, 0.0, math.inf, expr.span)
+    given = bind(call, ("mean", "sd"))
+    return CoefPrior(label, given.number("mean"), _positive(given, "sd"), expr.span)
+
+
+def _positive(given: Arguments, name: str) -> float:
+    given.number(name, above=0)
+    return given.number(name, SMALLEST, LARGEST)
+
+
+def _scale_prior(quantity: str, call: Call) -> ScalePrior:
+    law = call.function
+    if law in ("jeffreys", "flat"):
+        bind(call)
+        return ScalePrior(f"flat_{quantity}" if law == "flat" else law)
+    if law == "pc":
+        return _pc(bind(call, ("U", "alpha"), ("median", "mean")))
+    if law == "half_t":
+        given = bind(call, ("df", "s"))
+        return ScalePrior(law, _positive(given, "s"), _positive(given, "df"))
+    if law == "inv_gamma":
+        given = bind(call, ("a", "b"))
+        return ScalePrior(law, math.sqrt(_positive(given, "b")), _positive(given, "a"))
+    return ScalePrior(law, _positive(bind(call, ("s",)), "s"))
+
+
+def _pc(given: Arguments) -> ScalePrior:
+    if set(given.values) == {"U", "alpha"}:
+        return pc_prior(_positive(given, "U"), given.probability("alpha"))
+    if set(given.values) == {"median"}:
+        return pc_prior(_positive(given, "median"), 0.5)
+    if set(given.values) == {"mean"}:
+        return ScalePrior("pc", _positive(given, "mean"))
+    raise ModelError("Write pc(U, alpha) for P(sd > U) = alpha, or pc(median=), or pc(mean=).", given.call.span)

@@ -1,0 +1,1 @@
+"""Model text to syntax trees and back. Nothing here knows about data."""

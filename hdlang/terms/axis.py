@@ -1,0 +1,73 @@
+"""The line on which a covariate's values are laid out: plain numbers, or a calendar."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hdlang.arrays import Array
+from hdlang.data.columns import SECONDS_A_DAY, to_dates, to_days
+from hdlang.data.table import Table
+from hdlang.errors import DataError
+from hdlang.syntax.nodes import Expr
+from hdlang.syntax.printer import unparse
+
+LEAP_YEAR = np.datetime64("2000-01-01")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`unit` is number, second, month, or season: the day of the year, in a calendar that always has 29 February.
+
+    Months count from `shift` days after the first, so that the 15th, or the last day, of each is a whole number.
+    """
+
+    expr: Expr
+    unit: str = "number"
+    shift: float = 0.0
+
+    def positions(self, table: Table) -> Array:
+        values = table.numbers(self.expr)
+        if len(table) and (table.kind(self.expr) == "date") != (self.unit != "number"):
+            had = "numbers" if self.unit == "number" else "dates"
+            raise DataError(f"{unparse(self.expr)} held {had} in the fit, and must here too.", self.expr.span)
+        if self.unit == "number":
+            return values
+        if self.unit == "second":
+            return np.round(values * SECONDS_A_DAY)
+        days = values - self.shift
+        months = np.floor(days + 1e-9).astype("datetime64[D]").astype("datetime64[M]")
+        into = days - _days(months)
+        if self.unit == "month":
+            return months.astype(float) + into / (_days(months + 1) - _days(months))
+        return _days(LEAP_YEAR.astype("datetime64[M]") + months.astype(int) % 12) - _days(LEAP_YEAR) + into + 1
+
+    def index(self, positions: Array) -> pd.Index:
+        """Positions as the user would write them."""
+        if self.unit == "second":
+            return to_dates(positions / SECONDS_A_DAY)
+        if self.unit == "month":
+            months = np.floor(positions + 1e-9).astype("datetime64[M]")
+            length = _days(months + 1) - _days(months)
+            return to_dates(_days(months) + (positions - months.astype(float)) * length + self.shift)
+        rounded = np.round(positions, 5 - int(np.floor(np.log10(np.diff(positions).min()))))
+        whole = (rounded % 1 == 0).all() and np.abs(rounded).max() < 2**62
+        return pd.Index(rounded.astype(np.int64) if whole else rounded)
+
+
+def choose_axis(expr: Expr, table: Table) -> Axis:
+    if table.kind(expr) != "date":
+        return Axis(expr)
+    days = np.unique(table.numbers(expr))
+    first = to_dates(days[:1])
+    for shift in (float(days[0] - to_days(first.to_period("M").to_timestamp())[0]), days[0] % 1 - 1):
+        dates = to_dates(days - shift)
+        if (dates.is_month_start & (dates == dates.normalize())).all():
+            return Axis(expr, "month", float(shift))
+    return Axis(expr, "second")
+
+
+def _days(dates: Array | np.datetime64) -> Array:
+    return np.asarray(dates).astype("datetime64[D]").astype(float)

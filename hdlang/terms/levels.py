@@ -1,0 +1,35 @@
+"""Terms whose levels are listed by a graph or a matrix, and not by the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hdlang.arrays import incidence
+from hdlang.data.table import Table
+from hdlang.syntax.arithmetic import check_arithmetic
+from hdlang.syntax.nodes import Call, Expr
+from hdlang.terms.base import Rows
+
+
+@dataclass(frozen=True)
+class ListedLevels:
+    expr: Expr
+    labels: tuple[str, ...]
+    owner: str
+
+    def rows(self, table: Table) -> Rows:
+        return Rows(incidence(table.places(self.expr, self.labels, f"which {self.owner} lacks"), len(self.labels)))
+
+    def levels(self) -> pd.Index:
+        return pd.Index(self.labels)
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        return [(self.expr, self.labels)]
+
+
+def check_labels(expr: Expr) -> None:
+    wrapped = isinstance(expr, Call) and expr.function == "factor" and len(expr.arguments) == 1 and not expr.options
+    check_arithmetic(expr.children()[0] if wrapped else expr)

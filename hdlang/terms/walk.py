@@ -1,0 +1,169 @@
+"""Random walks of the first and second order, open or cyclic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hdlang.arrays import Array, Sparse, diagonal, gram, incidence, side_by_side
+from hdlang.data.columns import SECONDS_A_DAY
+from hdlang.data.resources import Resources
+from hdlang.data.table import Table
+from hdlang.errors import DataError, ModelError, counted
+from hdlang.linalg.field import Field, make_field
+from hdlang.syntax.arguments import Arguments, literal
+from hdlang.syntax.arithmetic import check_arithmetic
+from hdlang.syntax.nodes import Expr, Name, Text
+from hdlang.syntax.printer import unparse
+from hdlang.terms import grid
+from hdlang.terms.axis import Axis, choose_axis
+from hdlang.terms.base import Built, Rows, TermKind
+
+MOST_STEPS_AHEAD = 10_000
+PERIODS = ("week", "year")
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Effects at `knots`, joined by lines. If there is a `period`, the last knot is followed by the first."""
+
+    axis: Axis
+    order: int
+    knots: Array
+    period: float | None = None
+
+    def rows(self, table: Table) -> Rows:
+        size, offsets = len(self.knots), self.axis.positions(table) - self.knots[0]
+        knots = self.knots - self.knots[0]
+        if self.period is not None:
+            place = _snapped(np.interp(offsets % self.period, np.append(knots, self.period), np.arange(size + 1)))
+            return Rows(_interpolation(place, size + 1) @ incidence(np.arange(size + 1) % size, size))
+        gaps = np.diff(knots)
+        before, after = np.maximum(-offsets, 0) / gaps[0], np.maximum(offsets - knots[-1], 0) / gaps[-1]
+        before, after = _snapped(before), _snapped(after)
+        far = np.maximum(before, after) > MOST_STEPS_AHEAD
+        if far.any():
+            message = f"{unparse(self.axis.expr)} is over {MOST_STEPS_AHEAD:,} steps outside the fitted range"
+            raise DataError(f"{message} on {table.where(far)}.", self.axis.expr.span)
+        place = _snapped(np.interp(offsets, knots, np.arange(size)))
+        known = _interpolation(place + (after - before) * (self.order == 2), size)
+        if not (before.any() or after.any()):
+            return Rows(known)
+        sides = [self._continued(steps, gap / gaps.mean()) for steps, gap in ((before, gaps[0]), (after, gaps[-1]))]
+        keys = [
+            f"{name} {i}" for name, each in zip(("before", "after"), sides, strict=True) for i in range(each.shape[1])
+        ]
+        return Rows(known, side_by_side(sides), keys)
+
+    def _continued(self, steps: Array, gap: float) -> Sparse:
+        """The weight of each innovation on a row that lies so many steps beyond an end."""
+        counts = np.ceil(steps).astype(np.int64)
+        pointers = np.concatenate([[0], np.cumsum(counts)])
+        columns = np.arange(pointers[-1]) - np.repeat(pointers[:-1], counts)
+        reach = np.repeat(steps, counts) - columns
+        weights = np.minimum(reach, 1) * gap**0.5 if self.order == 1 else reach * gap**1.5
+        return sparse.csr_array((weights, columns, pointers), shape=(len(steps), counts.max()))
+
+    def levels(self) -> pd.Index:
+        return self.axis.index(self.knots)
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        return []
+
+
+def _snapped(places: Array) -> Array:
+    nearest = np.round(places)
+    return np.where(np.abs(places - nearest) <= 5 * grid.LATTICE_TOLERANCE, nearest, places)
+
+
+def _interpolation(places: Array, size: int) -> Sparse:
+    """Lines between neighbouring effects, continued beyond the ends."""
+    left = np.clip(np.floor(places), 0, size - 2).astype(np.int64)
+    weights = np.column_stack([left + 1 - places, places - left])
+    pointers = 2 * np.arange(len(places) + 1)
+    matrix = sparse.csr_array((weights.ravel(), np.add.outer(left, [0, 1]).ravel(), pointers), (len(places), size))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def walk_field(order: int, gaps: Array, cyclic: bool = False) -> Field:
+    """Uneven gaps get the penalty of Lindgren and Rue (2008), which for even ones is the usual differences."""
+    gaps = np.ones(len(gaps)) if np.ptp(gaps) <= 1e-5 * gaps.mean() else gaps / gaps.mean()
+    size = len(gaps) + (not cyclic)
+    rises = _differences(size, cyclic)
+    if order == 1:
+        penalty = diagonal(gaps**-0.5) @ rises
+    else:
+        bends = _differences(len(gaps), cyclic)
+        penalty = diagonal((abs(bends) @ gaps / 2) ** -0.5) @ bends @ diagonal(1 / gaps) @ rises
+    if cyclic:
+        return make_field(gram(penalty), np.ones((size, 1)), pinned=[0])
+    places = np.concatenate([[0], np.cumsum(gaps)])
+    null = np.vander((places - places.mean()) / places.std(), order, increasing=True)
+    pinned = [0, size - 1][:order]
+    return make_field(gram(penalty), null, pinned=pinned, factor=penalty[:, 1 : size + 1 - order])
+
+
+def _differences(size: int, cyclic: bool) -> Sparse:
+    starts = np.arange(size - (not cyclic))
+    return incidence((starts + 1) % size, size) - incidence(starts, size)
+
+
+def _check(arguments: Arguments) -> None:
+    check_arithmetic(arguments["x"])
+    if "knots" in arguments:
+        arguments.whole("knots", 3, grid.MOST_LEVELS)
+    if "period" in arguments and isinstance(arguments["period"], Name | Text):
+        arguments.word("period", PERIODS)
+    elif "period" in arguments:
+        arguments.number("period", above=0)
+
+
+def _period(arguments: Arguments, axis: Axis, table: Table) -> tuple[Axis, float]:
+    """The period, in the positions of an axis that suits it."""
+    word = literal(arguments["period"])
+    if word not in PERIODS:
+        if axis.unit == "number":
+            return axis, arguments.number("period")
+        positions = np.unique(np.round(axis.positions(table)).astype(np.int64))
+        return axis, arguments.number("period") * float(np.gcd.reduce(np.diff(positions)))
+    if axis.unit == "number":
+        raise ModelError(f"A period of '{word}' needs dates. For numbers, give a number.", arguments["period"].span)
+    if word == "week":
+        return Axis(axis.expr, "second"), 7.0 * SECONDS_A_DAY
+    return (axis, 12.0) if axis.unit == "month" else (Axis(axis.expr, "season"), 366.0)
+
+
+def _build(order: int, arguments: Arguments, table: Table, resources: Resources) -> Built:
+    axis, period = choose_axis(arguments["x"], table), None
+    values = np.unique(axis.positions(table))
+    if "period" in arguments and len(values) > 1:
+        axis, period = _period(arguments, axis, table)
+        values = np.unique(axis.positions(table))
+        values = np.unique(values[0] + (values - values[0]) % period)
+    count = arguments.whole("knots", 3, grid.MOST_LEVELS) if "knots" in arguments else None
+    knots = values if len(values) < 2 else None if count else grid.lattice(values, period)
+    noun = "knot" if knots is None else "level"
+    if knots is None and period is None:
+        knots = grid.knots(values, count or grid.DEFAULT_KNOTS)
+    elif knots is None:
+        knots = values[0] + np.linspace(0, period, (count or grid.DEFAULT_KNOTS) + 1)  # type: ignore[arg-type]
+    least = 3 if period else order + 1
+    if min(len(knots) - (period is not None), len(values) + (period is not None)) < least:
+        message = f"{unparse(arguments.call)} needs {least} or more distinct values of {unparse(axis.expr)}."
+        raise DataError(message, arguments.call.span)
+    gaps = np.diff(knots)
+    walk = Walk(axis, order, knots if period is None else knots[:-1], period)
+    ends = walk.levels()[[0, -1]].astype(str)
+    words = f"{'cyclic ' * (period is not None)}random walk of order {order} on {counted(len(walk.knots), noun)}"
+    uneven = ", spaced to follow the data" if np.ptp(gaps) > 1e-3 * gaps.mean() else ""
+    return Built(walk, walk_field(order, gaps, period is not None), f"{words} from {ends[0]} to {ends[1]}{uneven}")
+
+
+RW1 = TermKind("x", ("knots", "period"), _check, partial(_build, 1))
+RW2 = TermKind("x", ("knots", "period"), _check, partial(_build, 2), trend=lambda given: "period" not in given)
