@@ -15,7 +15,7 @@ Sparse: TypeAlias = sparse.csr_array
 # A NumPy or a JAX array. Code that takes one gets its functions from `namespace`, and so serves both.
 Tensor: TypeAlias = Any
 
-CHUNK = 2_000_000  # numbers in a temporary array: 16 MB
+CHUNK = 500_000  # numbers in a temporary array: 4 MB
 
 
 def namespace(*arrays: Tensor) -> Any:

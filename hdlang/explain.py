@@ -40,7 +40,7 @@ def explain(spec: ModelSpec, lowered: Lowered | None, table: Table | None, dropp
     lines = list(_header(spec, lowered, table))
     lines += [f"Dropped: {counted(dropped, 'row')} with an empty cell"] if dropped else []
     for place, formula in enumerate(spec.formulas):
-        layout = lowered and lowered.layout.predictors[place]
+        layout = lowered.layout.predictors[place] if lowered else None
         title = f"{formula.parameter} ({spec.family.links[formula.parameter]} link)"
         lines += ["", f"Constant {title}" if formula.constant else f"Terms of {title}"]
         lines += _aligned([] if formula.constant else list(_terms(formula, layout)))
@@ -55,7 +55,7 @@ def explain(spec: ModelSpec, lowered: Lowered | None, table: Table | None, dropp
 
 
 def _aligned(rows: list[tuple[str, str]]) -> list[str]:
-    width = min(max((len(label) for label, _ in rows), default=0), 36)
+    width = min(max((len(label) for label, _ in rows), default=0), 44)
     return [f"  {label.ljust(width)}  {words}".rstrip() for label, words in rows]
 
 

@@ -32,7 +32,10 @@ class LinearLayout:
 
 @dataclass(frozen=True)
 class RandomLayout:
-    """The effects are `latent[start:stop]`. `trend` is the label of a smooth's linear part."""
+    """The effects are `latent[start:stop]`. `innovation` scales the noise of unseen levels as the field was scaled.
+
+    `trend` is the label of a smooth's linear part.
+    """
 
     names: Names
     basis: Basis
@@ -40,6 +43,7 @@ class RandomLayout:
     start: int
     stop: int
     node: int
+    innovation: float
     words: str
     trend: str | None = None
 

@@ -144,11 +144,11 @@ def _advance(plan: Plan, state: Any, count: Tensor) -> tuple[Any, Tensor]:
 def _compile_cache() -> Iterator[None]:
     """Uses hdlang's cache for this compilation, unless the user has one of their own."""
     folder = cache_folder("jax")
-    if folder is None or jax.config.jax_compilation_cache_dir:
+    if folder is None or jax.config.values["jax_compilation_cache_dir"]:
         yield
         return
     settings = {"jax_compilation_cache_dir": str(folder), "jax_persistent_cache_min_compile_time_secs": 0.3}
-    before = {name: getattr(jax.config, name) for name in settings}
+    before = {name: jax.config.values[name] for name in settings}
     try:
         _configure(settings)
         yield

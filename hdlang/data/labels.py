@@ -51,7 +51,7 @@ def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Array:
             value = numeric_value(level)
             by_value[value] = -1 if value in by_value else place
         taken = set(found.tolist())
-        for index in np.flatnonzero(found < 0):
+        for index in np.flatnonzero(found < 0).tolist():
             place = by_value.get(numeric_value(labels[index]), -1)
             found[index] = -1 if place in taken else place
     return found

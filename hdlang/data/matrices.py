@@ -36,7 +36,7 @@ def square_matrix(source: Any, name: str) -> tuple[tuple[str, ...], Array | Spar
     labels = labels or [str(level + 1) for level in range(matrix.shape[0])]
     broken = ~np.isfinite(abs(matrix).sum(axis=1))
     if broken.any():
-        rows = listing([labels[row] for row in np.flatnonzero(broken)])
+        rows = listing([labels[row] for row in np.flatnonzero(broken).tolist()])
         raise DataError(f"{name} has cells that are empty or not numbers, in the rows for {rows}.")
     return tuple(labels), matrix
 
@@ -64,22 +64,25 @@ def _read(path: Path) -> pd.DataFrame:
     if not lines:
         raise DataError(f"{path} is empty.")
     separator = next((each for each in (*SEPARATORS[1:], ",") if each in lines[-1]), r"\s+")
-    header = [cell for cell in read_cells(lines[0], separator, path).iloc[0] if cell]
+    # The header is read apart, since R writes no corner cell above row labels.
+    header = [spell(cell) for cell in read_cells(lines[0], separator, path).iloc[0] if cell]
     cells = read_cells("\n".join(lines[1:] or lines), separator, path, skipped=1).to_numpy()
     rows, columns = cells.shape
-    # The shape tells which labels there are. A header over a labelled square has a corner that is not a number.
-    corner = read_column("", pd.Series(header[:1]), decimal_commas=False)
-    labelled_rows = columns == rows + 1 and [spell(each) for each in sorted(header[-rows:])] == [
-        spell(each) for each in sorted(cells[:, 0])
-    ]
-    if labelled_rows or (columns == rows + 1 and (len(header) == rows or (corner.kind == "text" and separator == ","))):
-        return pd.DataFrame(_numbers(cells[:, 1:], path), index=cells[:, 0], columns=header[-rows:])
+    # The shape tells which labels there are, but for one case: labels on both sides have the shape of none.
+    names, sides = header[-rows:], [spell(cell) for cell in cells[:, 0]]
+    automatic = names == [f"V{place + 1}" for place in range(rows)]
     if columns == rows and len(header) == columns and len(lines) > 1:
-        return pd.DataFrame(_numbers(cells, path), columns=header)
+        return pd.DataFrame(_numbers(cells, path), columns=None if automatic else names)
+    if columns == rows + 1 > 2 and ((len(set(sides)) == rows and set(names) == set(sides)) or not _all_numbers(header)):
+        return pd.DataFrame(_numbers(cells[:, 1:], path), index=sides, columns=None if automatic else names)
     cells = read_cells("\n".join(lines), separator, path).to_numpy()
     if cells.shape[1] == cells.shape[0] + 1:
         return pd.DataFrame(_numbers(cells[:, 1:], path), index=cells[:, 0])
     return pd.DataFrame(_numbers(cells, path))
+
+
+def _all_numbers(cells: Sequence[str]) -> bool:
+    return read_column("", pd.Series([cell.replace(",", ".") for cell in cells])).kind == "number"
 
 
 def _numbers(cells: Array, path: Path) -> Array:

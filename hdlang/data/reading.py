@@ -76,7 +76,7 @@ def read_cells(text: str, separator: str, path: Path, skipped: int = 0) -> pd.Da
     """Every cell as text, so that nothing is converted behind our back."""
     try:
         return pd.read_csv(
-            io.StringIO(text),
+            io.BytesIO(text.encode()),
             sep=separator,
             header=None,
             dtype=object,

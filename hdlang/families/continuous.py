@@ -36,7 +36,7 @@ class Gaussian(Family):
         return {"mu": np.ones(len(y)) * exp(-2 * eta["sigma"]), "sigma": np.full(len(y), 2.0)}
 
     def draw(self, rng: np.random.Generator, trials: Array, eta: Etas) -> Array:
-        return rng.normal(eta["mu"], exp(eta["sigma"]))
+        return np.asarray(rng.normal(eta["mu"], exp(eta["sigma"])))
 
     def intercept(self, y: Array, trials: Array, offset: Array) -> float:
         return float(np.mean(self.working(y) - offset))

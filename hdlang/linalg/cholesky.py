@@ -13,6 +13,8 @@ from hdlang.arrays import Array, Sparse, diagonal
 ALWAYS_DENSE = 250
 DENSE_FILL = 0.02  # a Schur complement this full gives a factor that is nearly dense
 
+DENSE_CROSS = 0.08  # above this, BLAS beats a sparse product
+
 
 class Cholesky(Protocol):
     log_determinant: float
@@ -29,6 +31,9 @@ def factorise(matrix: Sparse) -> Cholesky:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
     rows = matrix[rest]
     cross = rows[:, np.flatnonzero(alone)]
+    if cross.nnz > DENSE_CROSS * cross.shape[0] * cross.shape[1]:
+        half = cross.toarray() / np.sqrt(pivots)
+        return _Eliminated(alone, pivots, cross, rows[:, rest].toarray() - half @ half.T)
     schur = rows[:, rest] - cross @ diagonal(1 / pivots) @ sparse.csr_array(cross.T)
     if len(rest) <= ALWAYS_DENSE or schur.nnz > DENSE_FILL * len(rest) ** 2:
         return _Eliminated(alone, pivots, cross, schur.toarray())

@@ -58,7 +58,7 @@ def lower_linear(formula: FormulaSpec, table: Table, centre: float, unit: float)
     if sum(each.width for each in products) > MOST_COLUMNS:
         widest = max(zip(products, written, strict=True), key=lambda pair: pair[0].width)[1]
         message = f"The linear terms have more than {MOST_COLUMNS:,} columns. Use iid() for many groups."
-        raise DataError(message, widest and widest.span)
+        raise DataError(message, widest.span if widest else None)
     columns = Columns(products)
     products = [columns.centred(each, table) for each in products]
     terms = tuple(map(_layout, written, products))
@@ -147,7 +147,7 @@ def _project(
     projection, spread = np.eye(columns.size), np.ones(columns.size)
     shapes = [(each.variables, each.degree) for each in columns.products]
     standing = next(
-        (shape[0] for shape, span in zip(shapes, columns.spans, strict=True) if constant[span].any()), set()
+        (shape[0] for shape, span in zip(shapes, columns.spans, strict=True) if constant[span].any()), frozenset[str]()
     )
     for term, (variables, degree), span in zip(written, shapes, columns.spans, strict=True):
         if term is None or constant[span].any():
@@ -198,7 +198,9 @@ def _leaf(
     """Exchangeable effects for the term's cells, net of lower-order terms, with a mean variance of one on the rows."""
     product, span = columns.products[place], columns.spans[place]
     if design.shape[0] * product.width > MOST_DENSE_CELLS:
-        raise DataError("This factor has too many levels and rows to stand in a tree. Use iid().", term and term.span)
+        raise DataError(
+            "This factor has too many levels and rows to stand in a tree. Use iid().", term.span if term else None
+        )
     cells = np.column_stack([columns.express(product.powers, cell)[span] for cell in product.cells(every=True)])
     variance = np.mean(np.sum((design @ (projection[:, span] @ cells)) ** 2, axis=1))
     precision = np.linalg.inv(cells @ cells.T) * variance

@@ -22,7 +22,7 @@ from hdlang.spec.model import FormulaSpec, ModelSpec
 from hdlang.spec.trees import Tree
 from hdlang.syntax.nodes import Expr
 from hdlang.terms import TERMS
-from hdlang.terms.scaling import scaled_field
+from hdlang.terms.scaling import divisors
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,15 @@ def _add_predictor(
     grown: _Growing, formula: FormulaSpec, table: Table, resources: Resources, offset: Array, centre: float, unit: float
 ) -> None:
     linear = lower_linear(formula, table, centre, unit)
-    parts, built = dict(linear.leaves), {}
+    parts, built, sizes = dict(linear.leaves), {}, {}
     for term in formula.terms.leaves:
         try:
             built[term.label] = each = TERMS[term.call.function].build(term.arguments, table, resources)
         except DataError as error:
             raise DataError(error.message, error.span or term.span) from None
         design = each.basis.rows(table).known
-        parts[term.label] = design, scaled_field(each, design, formula.scaling)
+        sizes[term.label] = divisors(each, design, formula.scaling)
+        parts[term.label] = design, each.field.scaled(sizes[term.label])
 
     for tree in formula.trees:
         _add_node(grown, tree, formula.prefix, parts, len(table), unit)
@@ -118,8 +119,9 @@ def _add_predictor(
         names = Names(term.label, (grown.trees[node].label, *grown.trees[node].aliases))
         trend = None if term.trend is None else trends[frozenset([term.trend])]
         stop += each.field.size
+        start_of, innovation = stop - each.field.size, float(sizes[term.label][0] ** -0.5)
         random.append(
-            RandomLayout(names, each.basis, tuple(term.columns), stop - each.field.size, stop, node, each.words, trend)
+            RandomLayout(names, each.basis, tuple(term.columns), start_of, stop, node, innovation, each.words, trend)
         )
     offsets = [
         OffsetLayout(Names(term.label, (term.text, "offset")), expr)

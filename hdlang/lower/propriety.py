@@ -15,6 +15,7 @@ from hdlang.linalg.field import independent_field
 from hdlang.linalg.spans import Part, generic_values, outside_span, spans_values
 from hdlang.lower.linear import Coefficient
 from hdlang.lower.model import Lowered
+from hdlang.spec.priors import INTERCEPT
 
 # Each flat prior needs this many directions in the data to hold its variance down, and one more is needed in all.
 DIRECTIONS = {"flat_sd": 1, "flat_var": 2}
@@ -47,10 +48,13 @@ def _refuse(reason: str, flat: Sequence[Coefficient], direction: Array) -> Model
     involved = [
         each for each, size in zip(flat, np.abs(direction), strict=True) if size > 1e-6 * np.abs(direction).max()
     ]
+    # The intercept is at the means, so it moves with any other coefficient.
+    involved = [each for each in involved if each.label != INTERCEPT] or involved
     message = reason.format(listing([each.label for each in involved]))
     written = involved[0].written
     return ModelError(
-        f"{message}, so flat priors give an improper posterior. Use normal(mean, sd).", written and written.span
+        f"{message}, so flat priors give an improper posterior. Use normal(mean, sd).",
+        written.span if written else None,
     )
 
 
@@ -81,7 +85,8 @@ def _check_variances(lowered: Lowered, predictor: Predictor, flat: list[Part]) -
     ir = lowered.ir
     rows = int(ir.observed.sum())
     has_residual = ir.residual is not None and predictor.parameter == ir.family.first
-    needed, unbounded, with_noise = 0, [], False
+    needed, with_noise = 0, False
+    unbounded: list[Part] = []
     for root, node in enumerate(ir.nodes):
         written = lowered.trees[root].prior
         if node.prior is None or node.prior.proper or written is None:

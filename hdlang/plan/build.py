@@ -42,7 +42,7 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
     blocks = [place for place, part in enumerate(latent.parts) if isinstance(part, Block)]
     fixed = [place for place, part in enumerate(latent.parts) if isinstance(part, Fixed)]
     if partition is None:
-        shapes = [_shape(block, curvature[span, span], pilot) for block, span in latent.blocks]
+        shapes = [_shape(block, pilot.curvature[span, span], pilot) for block, span in latent.blocks]
         entries = sum(design.nnz for design in likelihood.designs.values())
         count = int((latent.node < 0).sum())
         partition = choose_partition(shapes, count, len(likelihood.response), entries, integrable(ir), kernels)
@@ -90,7 +90,10 @@ def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]
 
 def _shape(block: Block, curvature: Sparse, pilot: Pilot) -> Shape:
     field = block.field
-    return Shape(field.size, field.rank, field.independent and is_diagonal(curvature), float(pilot.freedom[block.node]))
+    sharpness = np.sqrt(1 + np.exp(pilot.log_variances[block.node]) * curvature.sum() / field.size)
+    return Shape(
+        field.size, field.rank, field.independent and is_diagonal(curvature), pilot.freedom[block.node], sharpness
+    )
 
 
 def _root(part: Fixed | Block, curvature: Sparse) -> Array:
@@ -167,7 +170,9 @@ def _plain(latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Spars
         _repeat([latent.node[latent.spans[place].start] for place in places], matrices),
         np.concatenate(weights),
         _repeat(shares, matrices),
-        *map(block_diagonal, (precisions, constraints, null_spaces)),
+        block_diagonal(precisions),
+        block_diagonal(constraints),
+        block_diagonal(null_spaces),
         coupling=curvature,
         pull=pull,
     )
@@ -179,7 +184,7 @@ def _stiffness(block: Block) -> float:
 
 
 def _deflated(curvature: Array, variance: float, freedom: float) -> Array:
-    """Other terms absorb some of what the rows say of a block. This scales its curvature to the freedom that is left."""
+    """Other terms absorb some of what the rows say of a block. This scales its curvature to what is left."""
     factors = np.geomspace(1e-6, 1, 60)
     implied = [np.sum(1 - 1 / (1 + factor * variance * curvature)) for factor in factors]
     return curvature * np.interp(freedom, implied, factors)

@@ -19,8 +19,8 @@ from hdlang.plan.pilot import Pilot
 from hdlang.priors.splits import TABLE_LOGITS, Dirichlet, Equal, Tabulated
 
 PRIOR_FREEDOM = 3.0  # what the prior counts for, beside the data's degrees of freedom
-TAIL = 0.25  # the extra slope of a stretched tail, at the centre
-TAIL_LENGTH = 2.5  # in logits
+TAIL = 0.35  # the extra slope of a stretched tail, at the centre
+TAIL_LENGTH = 1.4  # in logits
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,12 @@ def choose_coordinates(ir: IR, pilot: Pilot) -> Coordinates:
             members = _members(ir, root)
             mass[members] += PRIOR_FREEDOM * np.exp(values[members] - values[root])
     sd = (pilot.freedom / 3 + pilot.spread**-2) ** -0.5
+    # With more rows than effects, the data keep the residual variance from vanishing, whatever its prior's tail.
+    held = ir.residual if ir.observed.sum() > sum(block.field.rank for block in ir.blocks) else None
+    can_vanish = np.array([held not in _members(ir, place) for place in range(len(ir.nodes))])
     bends = tuple(
-        _bend(node, place, values, mass, sd) if node.children else None for place, node in enumerate(ir.nodes)
+        _bend(node, place, values, mass, sd, can_vanish) if node.children else None
+        for place, node in enumerate(ir.nodes)
     )
     roots = [place for place, node in enumerate(ir.nodes) if node.prior is not None]
     return Coordinates(ir.nodes, bends, values[roots], np.minimum(sd[roots], 1.5))
@@ -130,7 +134,7 @@ def _members(ir: IR, node: int) -> list[int]:
     return [node, *(member for child in ir.nodes[node].children for member in _members(ir, child))]
 
 
-def _bend(node: Node, place: int, values: Array, mass: Array, sd: Array) -> Bend:
+def _bend(node: Node, place: int, values: Array, mass: Array, sd: Array, can_vanish: Array) -> Bend:
     children, law = list(node.children), node.split
     shares = values[children] - values[place]
     weights = np.log(mass[children] / mass[place]) - shares
@@ -142,7 +146,7 @@ def _bend(node: Node, place: int, values: Array, mass: Array, sd: Array) -> Bend
     centre = shares - shares[anchor]
     if isinstance(law, Tabulated):
         # An exponential tail is far below this at 100 logits.
-        tails = TAIL * (law.table[:, np.searchsorted(TABLE_LOGITS, 100)] > -40)
+        tails = TAIL * (law.table[:, np.searchsorted(TABLE_LOGITS, 100)] > -40) * can_vanish[children[::-1]]
         if law.jumps:
             slopes = 2 * special.softmax(-law.table[:, 0])
             centre[1] = law.centre + (centre[1] - law.centre) / slopes[int(centre[1] > law.centre)]

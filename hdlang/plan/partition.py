@@ -8,19 +8,21 @@ from dataclasses import dataclass
 # Floating-point operations for each gradient. Integrating everything out leaves few parameters and short
 # trajectories, so it is worth much more than a better geometry for effects that are still sampled.
 INTEGRATION_BUDGET = 3e8
-GEOMETRY_BUDGET = 2e7
-GEOMETRY_BUDGET_PER_ENTRY = 100
+GEOMETRY_BUDGET = 1e6
+GEOMETRY_BUDGET_PER_ENTRY = 30
 MOST_ROOTED = 4000
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A block that is `diagonal` needs no dense root. `freedom` is how much the data say of it."""
+    """A block that is `diagonal` needs no dense root. `freedom` is how much the data say of it in all, and
+    `sharpness` how much narrower they make a typical effect than its prior does."""
 
     size: int
     rank: int
     diagonal: bool
     freedom: float
+    sharpness: float
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ def choose_partition(
         if min(by_precision, by_kernels) <= max(INTEGRATION_BUDGET, 10 * fixed**3):
             return Partition(tuple(places), (), by_kernels=True) if by_kernels < by_precision else whole
 
-    budget = GEOMETRY_BUDGET + GEOMETRY_BUDGET_PER_ENTRY * entries * (not integrable) + 10 * fixed**3
+    # Plain blocks that overlap need trajectories as much longer as the data are sharp.
+    gain = min(max([1.0, *(shape.sharpness for shape in shapes)]), 100)
+    budget = gain * (GEOMETRY_BUDGET + GEOMETRY_BUDGET_PER_ENTRY * entries * (not integrable)) + 10 * fixed**3
     candidates = []
     for first in firsts:
         partition = Partition((), first)

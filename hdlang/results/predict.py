@@ -75,7 +75,7 @@ class Prediction:
 
     def batches(self) -> Iterator[Array]:
         rng = stream(self.seed, "response", self.request.side)
-        for rows in chunks(len(self.table), 8 * self.count):
+        for rows in chunks(len(self.table), 2 * self.count):
             yield self._values(rows, rng)
 
     def predictor_values(self, rows: slice) -> dict[str, Array]:

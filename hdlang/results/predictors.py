@@ -73,7 +73,7 @@ def select(predictor: PredictorLayout, draws: Draws, excluded: Collection[AnyTer
     kept = np.array([id(term) not in gone for term in predictor.linear for _ in term.columns], dtype=bool)
     if not kept.all():
         coefficients = predictor.projection[:, kept] @ np.linalg.inv(predictor.projection)[kept] @ coefficients
-    used = predictor.projection[:, kept].any(axis=1)
+    used = np.abs(predictor.projection[:, kept]).sum(axis=1)
     linear = [
         (term, span) for term, span in zip(predictor.linear, predictor.linear_spans, strict=True) if used[span].any()
     ]
@@ -107,7 +107,12 @@ class OnRows:
         effects = [flat(draws.latent[..., term.start : term.stop]) for term in selection.random]
         self.values = np.vstack([selection.coefficients, *effects])
         self.fresh = [
-            (term.names.label, each.fresh, each.keys, np.exp(draws.log_variances[..., term.node].ravel() / 2))
+            (
+                term.names.label,
+                each.fresh,
+                each.keys,
+                term.innovation * np.exp(draws.log_variances[..., term.node].ravel() / 2),
+            )
             for term, each in zip(selection.random, rows, strict=True)
             if each.fresh is not None
         ]

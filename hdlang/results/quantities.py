@@ -10,7 +10,7 @@ import numpy as np
 
 from hdlang.arrays import Array
 from hdlang.errors import HdlangError, suggestion
-from hdlang.families.links import inverse_link
+from hdlang.families.links import exp, inverse_link
 from hdlang.layout import Layout, Names, PredictorLayout, RandomLayout
 from hdlang.sampling.draws import Draws
 from hdlang.syntax.printer import label_key
@@ -30,7 +30,7 @@ class Group:
     term: Names | None = None
 
     def label(self, place: int) -> str:
-        return self._spelled(self.names[place].label, self.term and self.term.label)
+        return self._spelled(self.names[place].label, self.term.label if self.term else None)
 
     def labels(self) -> list[str]:
         return [self.label(place) for place in range(len(self.names))]
@@ -99,6 +99,14 @@ def _constant(predictor: PredictorLayout, link: str, draws: Draws) -> Array:
     return inverse_link(link, _coefficients(predictor, draws))
 
 
+def _sds(nodes: Array, draws: Draws) -> Array:
+    return exp(draws.log_variances[..., nodes] / 2)
+
+
+def _shares(nodes: Array, parents: Array, draws: Draws) -> Array:
+    return exp(draws.log_variances[..., nodes] - draws.log_variances[..., parents])
+
+
 def _variances(layout: Layout, prefix: str) -> list[Group]:
     order = [place for place in top_down(layout) if layout.nodes[place].prefix == prefix]
     sds = [(place, Names(also)) for place in order if (also := layout.nodes[place].also)]
@@ -107,14 +115,12 @@ def _variances(layout: Layout, prefix: str) -> list[Group]:
     shared = [place for place in order if layout.nodes[place].has_share]
     parents = [layout.nodes[place].parent for place in shared]
     return [
-        Group(
-            "sd", f"{prefix}sd", [names for _, names in sds], lambda draws: np.exp(draws.log_variances[..., places] / 2)
-        ),
+        Group("sd", f"{prefix}sd", [names for _, names in sds], partial(_sds, np.array(places, dtype=int))),
         Group(
             "share",
             f"{prefix}share",
             [layout.nodes[place].names for place in shared],
-            lambda draws: np.exp(draws.log_variances[..., shared] - draws.log_variances[..., parents]),
+            partial(_shares, np.array(shared, dtype=int), np.array(parents, dtype=int)),
         ),
     ]
 

@@ -36,7 +36,7 @@ class Draws:
         stats = {name: values[:, kept] for name, values in self.stats.items()}
         if "diverging" in stats:
             whole = self.stats["diverging"][:, : self.shape[1] // step * step]
-            stats["diverging"] = whole.reshape(self.shape[0], -1, step).any(axis=2)
+            stats["diverging"] = whole.reshape(self.shape[0], -1, step).max(axis=2)
         return Draws(self.log_variances[:, kept].copy(), self.latent[:, kept].copy(), stats)
 
 

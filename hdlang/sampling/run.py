@@ -100,7 +100,8 @@ class Run:
             )
         return (
             f"The fit has NOT converged, so do not rely on it: {'; '.join(verdict.faults(settings.ess))}.\n"
-            f"It stopped at its budget of {settings.max_draws:,} draws a chain ({self.backend}; seed {settings.seed}).\n"
+            f"It stopped after {self.iterations:,} draws a chain, with a budget of {settings.max_draws:,} "
+            f"({self.backend}; seed {settings.seed}).\n"
             "Try a larger --max-draws (in Python, max_draws=), another backend, tighter priors on the variances, "
             "or fewer terms that explain the same thing."
         )
@@ -157,8 +158,8 @@ def run_chains(
         # R-hat's excess over one falls as the inverse of the run's length, like the ESS's shortfall.
         growth = max(settings.ess / max(verdict.ess, 1), (verdict.r_hat - 1) / (R_HAT - 1))
         wanted = math.ceil(have * min(max(1.2 * growth, 1.25), 3))
-        if wanted > 3 * first and wanted * settings.chains * draws.latent.shape[2] > MOST_STORED:
-            parts, wanted, thinning = [draws.every(2)], wanted // 2, 2 * thinning
+        while wanted > max(3 * first, MOST_STORED / (settings.chains * draws.latent.shape[2])):
+            parts, wanted, thinning = [parts[0].every(2)], wanted // 2, 2 * thinning
         words = f"Sampling (ESS {verdict.ess:.0f} of {settings.ess:g}, R-hat {verdict.r_hat:.3f})"
 
 

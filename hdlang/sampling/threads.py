@@ -26,7 +26,7 @@ def each_chain(work: Callable[[int, Tick], Result], chains: int, tick: Tick) -> 
             raise CancelledError
         tick(count)
 
-    with ThreadPoolExecutor(min(chains, cores())) as pool:
+    with ThreadPoolExecutor(max(1, min(chains, cores()))) as pool:
         futures = [pool.submit(work, chain, checked) for chain in range(chains)]
         try:
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:

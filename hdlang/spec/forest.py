@@ -130,9 +130,9 @@ class Forest:
                 if label in seen:
                     raise ModelError(f"Two variances are called '{label}'. Name one of them with `as`.", node.span)
                 seen[label] = node
-            for prior in self.coefs:
-                if isinstance(node.term, LinearTerm) and prior.names(node.term):
-                    raise ModelError(f"{node.term.label} has a variance, so it takes no coef prior.", prior.label.span)
+            for coef in self.coefs:
+                if isinstance(node.term, LinearTerm) and coef.names(node.term):
+                    raise ModelError(f"{node.term.label} has a variance, so it takes no coef prior.", coef.label.span)
         for prior in self.priors:
             label = prior.label.text
             found = [node for node in nodes if node.label == label] or [n for n in nodes if n.answers_to(label)]

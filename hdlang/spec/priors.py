@@ -60,7 +60,8 @@ def read_prior(quantity: str, label: Name, expr: Expr) -> CoefPrior | VariancePr
     function = expr.function if isinstance(expr, Call) else unparse(expr)
     for other, names in DISTRIBUTIONS.items():
         if function in names and function not in DISTRIBUTIONS[quantity]:
-            message = f"{function} is a prior for {other}[...]. For {quantity}[...], use {', '.join(DISTRIBUTIONS[quantity])}."
+            choices = ", ".join(DISTRIBUTIONS[quantity])
+            message = f"{function} is a prior for {other}[...]. For {quantity}[...], use one of {choices}."
             raise ModelError(message, expr.span)
     call = as_call(expr, DISTRIBUTIONS[quantity], "distribution")
     if quantity != "coef":

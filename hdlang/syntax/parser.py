@@ -94,7 +94,7 @@ def _explain(error: lark.UnexpectedInput, source: Source) -> ModelError:
     expected = set(getattr(error, "expected", None) or getattr(error, "allowed", None) or ())
     stack = getattr(error.state, "value_stack", [])
     opened = [each for each in stack if isinstance(each, Token) and each.type == "LPAR"]
-    if opened and (at_end or found == "~"):
+    if opened and (at_end or found == "~" or (found in KEYWORDS and source.text[span.end : span.end + 1] == ":")):
         return ModelError("This bracket is never closed.", Span(source, opened[-1].start_pos or 0, 0))
     statement = source.text[max(source.text.rfind(mark, 0, start) for mark in "\n;") + 1 : start].split()
     if statement and statement[0] in KEYWORDS and len(statement) == 1:

@@ -1,0 +1,81 @@
+"""Effective draws per second of sampling: a tuned backend against the same model written the plain, non-centred way.
+
+    python benchmarks/efficiency.py --backend numpyro MODEL.hd ...
+
+Both sides run four chains on all cores, in float64. The time covers warm-up and sampling, and for hdlang also the
+recovery of effects and its convergence checks; it leaves compilation out. The ESS is the least bulk ESS over
+coefficients, standard deviations and effects.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import hdlang
+from hdlang.sampling.diagnostics import bulk_ess_and_r_hat, in_batches
+from hdlang.sampling.threads import cores
+
+CHAINS, WARMUP, DRAWS, ESS = 4, 1000, 1000, 2000
+VARIABLES = ("coef", "sd", "effect")
+
+
+def least_ess(draws: dict[str, np.ndarray]) -> float:
+    return min(
+        in_batches(bulk_ess_and_r_hat, np.moveaxis(np.asarray(draws[name]), 2, 0))[0].min() for name in VARIABLES
+    )
+
+
+def tuned(model: hdlang.Model, backend: str, seed: int) -> tuple[float, int]:
+    fit = model.fit(backend=backend, ess=ESS, seed=seed, progress=False)
+    return least_ess(fit.idata.posterior) / fit.run.seconds, fit.draws.divergences
+
+
+def plain_numpyro(model: hdlang.Model, seed: int) -> tuple[float, int]:
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    def sample(key: jax.Array) -> tuple[dict[str, jax.Array], jax.Array]:
+        mcmc = MCMC(NUTS(model.numpyro_model()), num_warmup=WARMUP, num_samples=DRAWS, progress_bar=False)
+        mcmc.run(key)
+        return {name: mcmc.get_samples()[name] for name in VARIABLES}, mcmc.get_extra_fields()["diverging"].sum()
+
+    jax.config.update("jax_enable_x64", True)
+    keys = jax.random.split(jax.random.PRNGKey(seed), CHAINS)
+    compiled = jax.jit(sample).lower(keys[0]).compile()
+    start = time.perf_counter()
+    with ThreadPoolExecutor(cores()) as pool:
+        chains = list(pool.map(lambda key: jax.block_until_ready(compiled(key)), keys))
+    seconds = time.perf_counter() - start
+    draws = {name: np.stack([chain[name] for chain, _ in chains]) for name in VARIABLES}
+    return least_ess(draws) / seconds, sum(int(count) for _, count in chains)
+
+
+PLAIN = {"numpyro": plain_numpyro}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--backend", choices=PLAIN, default="numpyro")
+    parser.add_argument("--seeds", type=int, default=3)
+    args = parser.parse_args()
+    print("| Model | hdlang, ESS/s | Plain, ESS/s | Ratio | Divergences: hdlang, plain |\n|---|---|---|---|---|")
+    for path in args.models:
+        model, seeds = hdlang.Model(path), range(1, args.seeds + 1)
+        sides = [
+            [tuned(model, args.backend, seed) for seed in seeds],
+            [PLAIN[args.backend](model, seed) for seed in seeds],
+        ]
+        ours, theirs = (statistics.median(rate for rate, _ in side) for side in sides)
+        divergences = ", ".join(str(sum(count for _, count in side)) for side in sides)
+        print(f"| {path.stem} | {ours:.0f} | {theirs:.1f} | {ours / theirs:.1f} | {divergences} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

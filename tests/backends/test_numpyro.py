@@ -1,0 +1,53 @@
+import jax
+import numpy as np
+import pytest
+from numpyro import optim
+from numpyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO, autoguide
+from scipy import stats
+
+from tests.helpers import assert_agree, model
+
+
+def by_label(function, samples):
+    return {
+        label: np.asarray(samples[site]).reshape(*samples[site].shape[:2], -1)[..., place]
+        for site, labels in function.labels.items()
+        for place, label in enumerate(labels)
+    }
+
+
+def test_a_fit_leaves_jax_as_it_was():
+    before = dict(jax.config.values)
+    assert model("y ~ x").fit(seed=1).converged
+    assert dict(jax.config.values) == before
+    assert jax.numpy.ones(1).dtype == np.float32
+
+
+def test_the_plain_model_has_the_same_posterior():
+    bound = model("hits ~ x + rw1(t) + iid(g); family: binomial(trials=n, link=probit); tree: u | w")
+    function = bound.numpyro_model()
+    mcmc = MCMC(NUTS(function, target_accept_prob=0.95), num_warmup=500, num_samples=4000, progress_bar=False)
+    mcmc.run(jax.random.key(0))
+    theirs = by_label(function, mcmc.get_samples(group_by_chain=True))
+    assert_agree(bound.fit(seed=1), theirs, ["coef[x]", "sd[total]", "share[iid(g)]", "effect[rw1(t)][3]"])
+
+
+@pytest.mark.parametrize(
+    "prior", ["sd[total] ~ uniform(2)", "sd[total] ~ half_t(4, 2)", "var[total] ~ inv_gamma(3, 2)"]
+)
+def test_predictive_draws_from_the_prior(prior):
+    bound = model(f"y ~ x + rw2(t) + iid(g); tree: eps | equal(x, ignorant(u, w)); prior: {prior}")
+    function, ours = bound.numpyro_model(), bound.fit(prior_only=True, seed=1)
+    samples = Predictive(function, num_samples=4000)(jax.random.key(0), y=None)
+    theirs = by_label(function, {name: values[None] for name, values in samples.items()})
+    for label in ("sd[total]", "share[eps]", "coef[x]", "coef[intercept]", "effect[rw2(t)][1]"):
+        assert stats.ks_2samp(theirs[label].ravel(), ours[label].ravel()).pvalue > 1e-4
+    assert stats.ks_2samp(np.asarray(samples["y"][:, 0]), ours.predict(draws=True).iloc[0]).pvalue > 1e-4
+
+
+def test_svi_finds_the_slope():
+    function = model("y ~ x + rw2(t); prior: coef[*] ~ flat; prior: sd[total] ~ jeffreys").numpyro_model()
+    guide = autoguide.AutoNormal(function)
+    result = SVI(function, guide, optim.Adam(0.02), Trace_ELBO()).run(jax.random.key(0), 2000, progress_bar=False)
+    draws = Predictive(function, guide=guide, params=result.params, num_samples=200, return_sites=["coef"])
+    assert draws(jax.random.key(1))["coef"][:, 1].mean() == pytest.approx(0.5, abs=0.2)

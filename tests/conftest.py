@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+# Compiled programs are kept between runs, but apart from the user's own.
+os.environ.setdefault("HDLANG_CACHE", str(ROOT / ".test_cache"))
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference posteriors and public data, if it lies beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "reference").is_dir():
+        pytest.skip("there is no ../shared")
+    return folder

@@ -1,0 +1,97 @@
+import contextlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import hdlang as hd
+from hdlang.data.graphs import load_graph
+from hdlang.data.matrices import square_matrix
+
+PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+
+
+def saved(folder, text):
+    (folder / "file").write_text(text)
+    return folder / "file"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "3\n1 1 2\n2 2 1 3\n3 1 2\n",
+        "3\n3 1 2\n\n1 1 2\n2\t2  3 1",
+        "3\n1 1\n2\n2 2\n1 3\n3 1\n2\n",
+        "0 3 layer id\n1 1\n2\n2 2\n1 3\n3 1\n2\n",
+        "1 2\n2 3\n",
+        "from,to\n1,2\n2,1\n3,2\n",
+        '"from";"to"\n"1";"2"\n"2";"3"\n',
+        {1: [2], 2: {1, 3}, 3.0: np.array([2])},
+        PATH,
+        sparse.csr_matrix(PATH),
+        pd.DataFrame(PATH, index=[1, 2, 3], columns=[1, 2, 3]).iloc[::-1],
+    ],
+)
+def test_every_form_gives_the_same_graph(tmp_path, source):
+    graph = load_graph(saved(tmp_path, source) if isinstance(source, str) else source, "G", ["1"])
+    assert graph.labels == ("1", "2", "3")
+    np.testing.assert_array_equal(graph.adjacency.toarray(), PATH)
+
+
+def test_a_first_edge_is_not_taken_for_a_header(tmp_path):
+    assert load_graph(saved(tmp_path, "A,B\nC,D\n"), "G", ["A", "C"]).labels == ("A", "B", "C", "D")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("3\n1 1 2\n2 1 3\n3 1 2\n", "not symmetric.*1 -> 2"),
+        ("3\n1 2 2\n2 2 1 3\n3 1 2\n", "Line 2 .* region 1"),
+        ("4\n1 1 2\n2 2 1 3\n3 1 2\n", "4 regions, but lists 3"),
+        ("2\n1 1 2\n2 2 1 3\n", "not among its regions: 3"),
+        ("a,b,c\n", "two regions a line"),
+    ],
+)
+def test_bad_graphs(tmp_path, text, words):
+    with pytest.raises(hd.DataError, match=words):
+        load_graph(saved(tmp_path, text), "G", [])
+
+
+def test_regions_that_the_graph_lacks_are_listed():
+    with pytest.raises(hd.DataError, match="'7', '8', which the graph G lacks"):
+        hd.Model("y ~ besag(r, graph=G)", {"y": [1, 2, 3], "r": [1, 7, 8]}, objects={"G": PATH})
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("2,0.5\n0.5,3\n", ("1", "2")),
+        ("2 0.5\n0.5  3\n", ("1", "2")),
+        ("2;0,5\n0,5;3\n", ("1", "2")),
+        (",a,b\na,2,0.5\nb,0.5,3\n", ("a", "b")),
+        ("id,7,8\n8,0.5,3\n7,2,0.5\n", ("7", "8")),
+        ('"a" "b"\n"a" 2 0.5\n"b" 0.5 3\n', ("a", "b")),
+        ("a,b\n2,0.5\n0.5,3\n", ("a", "b")),
+        ("a,2,0.5\nb,0.5,3\n", ("a", "b")),
+        ('"V1","V2"\n2,0.5\n0.5,3\n', ("1", "2")),
+        ('"","V1","V2"\n"1",2,0.5\n"2",0.5,3\n', ("1", "2")),
+    ],
+)
+def test_matrix_files(tmp_path, text, labels):
+    found, matrix = square_matrix(saved(tmp_path, text), "M")
+    assert found == labels
+    np.testing.assert_array_equal(matrix, [[2, 0.5], [0.5, 3]])
+
+
+@given(st.text('0123 ,;"\n\ta.', max_size=30))
+def test_any_text_raises_only_our_errors(tmp_path_factory, text):
+    path = saved(tmp_path_factory.getbasetemp(), text)
+    with contextlib.suppress(hd.DataError):
+        graph = load_graph(path, "G", ["1"])
+        assert (graph.adjacency != graph.adjacency.T).nnz == 0
+    with contextlib.suppress(hd.DataError):
+        labels, matrix = square_matrix(path, "M")
+        assert matrix.shape == (len(labels), len(labels))

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hdlang as hd
+from hdlang.data.reading import read_table
+from hdlang.syntax.parser import parse_expression as expr
+
+CLEAN = "y,x,g\n1.5,10.25,a\n2.5,20.5,b\n,30,a\n"
+
+
+def read(tmp_path, text, names="y x g"):
+    path = tmp_path / "data.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_table(path, [expr(name) for name in names.split()])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n,30", "\nNA,30"),
+        CLEAN.replace("b\n", "b\n\n,,\n") + ",,\n\n",
+        "Growth, by g\n\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        '"","y","x","g"\n"1",1.5,10.25,"a"\n"2",2.5,20.5,"b"\n"3",NA,30,"a"\n',
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    table = read(tmp_path, text)
+    np.testing.assert_array_equal(table.numbers(expr("y"), allow_empty=True), [1.5, 2.5, np.nan])
+    np.testing.assert_array_equal(table.numbers(expr("x")), [10.25, 20.5, 30])
+    codes, labels = table.labels(expr("g"))
+    assert (codes.tolist(), labels) == ([0, 1, 0], ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["NA", "None", "DE"], ("DE", "NA", "None")),
+        (["01001", "02", "10"], ("02", "10", "01001")),
+        (["1", "1.0", "10", "2"], ("1", "2", "10")),
+        (["1_2", "12", "1_3"], ("12", "1_2", "1_3")),
+        (["b", "B", "a"], ("B", "a", "b")),
+        (["9007199254740993", "9007199254740992"], ("9007199254740992", "9007199254740993")),
+        (["TRUE", "FALSE"], ("False", "True")),
+    ],
+)
+def test_levels(tmp_path, cells, levels):
+    assert read(tmp_path, "g\n" + "\n".join(cells), "g").labels(expr("g"))[1] == levels
+
+
+def test_a_frames_order_of_categories_is_kept():
+    data = pd.DataFrame({"g": pd.Categorical(["lo", "hi", "lo"], ["lo", "mid", "hi"])})
+    assert read_table(data, [expr("g")]).labels(expr("g"))[1] == ("lo", "hi")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y,x\n1,2\n2,3\n3,4o\n4,5\n", "'4o' on line 4 of data.csv"),
+        ("y,x\n1,2\n2,\n3,NA\n4,5\n", "x: 2 rows .lines 3, 4 of"),
+        ("y,x\n1,2\n2,inf\n3,4\n", "not a finite number on line 3"),
+        ("y,xx\n1,2\n", "Did you mean 'xx'"),
+        ("y,x,x\n1,2,3\n", "2 columns called 'x'"),
+        ("y,x\n1,2\n1,2,3\n", "Line 3 .* 3 cells"),
+        ('y,x\n1,"2\n', "quote"),
+        ("y;x\n1;1,200\n2;3,400\n", "decimals or thousands"),
+        ("y,x\n", "no rows"),
+        ("", "empty"),
+        ("y,x\n1,é\n".encode("latin-1"), "UTF-8"),
+        ("y,x\n1,2\n1,3\n", "y is the same"),
+        ("y,x\n1,2\n2,2\n", "x is the same"),
+    ],
+)
+def test_bad_files(tmp_path, text, words):
+    path = tmp_path / "data.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    with pytest.raises(hd.DataError, match=words):
+        hd.Model("y ~ x", path)
+
+
+def test_rows_with_empty_cells_are_dropped_only_on_request():
+    data = {"y": [1, 2, None, 4, 7], "x": [1, None, 3, 4, 6]}
+    with pytest.raises(hd.DataError, match="index 1"):
+        hd.Model("y ~ x", data)
+    model = hd.Model("y ~ x", data, drop_missing=True)
+    assert model.table.index.tolist() == [0, 2, 3, 4]
+    assert model.ir.observed.tolist() == [True, False, True, True]
+
+
+def test_expressions():
+    data = {"x": [1.0, 4.0], "g": ["a", "b"], "d": pd.to_datetime(["2020-01-01", "2021-01-01"])}
+    table = read_table(data, [expr(name) for name in data])
+    assert table.numbers(expr("I(-x^2 / 2 + sqrt(x) * (x > 1) - abs(-1))")).tolist() == [-1.5, -7]
+    assert table.numbers(expr('I((g == "b") + 2 * (d < "2020-06-01"))')).tolist() == [2, 1]
+    with pytest.raises(hd.DataError, match="log.x - 1. is not a finite number on the row with index 0"):
+        table.numbers(expr("log(x - 1)"))

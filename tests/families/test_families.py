@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from hdlang.families import FAMILIES
+
+TRIALS = 7.0
+# The family, its link, and scipy's distribution at given predictors.
+CASES = [
+    ("gaussian", "identity", lambda mu, sigma: stats.norm(mu, np.exp(sigma))),
+    ("poisson", "log", lambda mu: stats.poisson(np.exp(mu))),
+    ("bernoulli", "logit", lambda p: stats.bernoulli(special.expit(p))),
+    ("binomial", "logit", lambda p: stats.binom(TRIALS, special.expit(p))),
+    ("binomial", "probit", lambda p: stats.binom(TRIALS, special.ndtr(p))),
+    ("binomial", "cloglog", lambda p: stats.binom(TRIALS, -np.expm1(-np.exp(p)))),
+]
+each_family = pytest.mark.parametrize(("name", "link", "law"), CASES, ids=[f"{name}-{link}" for name, link, _ in CASES])
+
+
+def setting(name, link, size):
+    family = replace(FAMILIES[name], link=link)
+    eta = {parameter: np.full(size, value) for parameter, value in zip(family.links, (0.4, -0.3, 0.2), strict=False)}
+    return family, np.full(size, TRIALS if name == "binomial" else 1.0), eta
+
+
+@each_family
+def test_density_mean_and_draws_match_scipy(name, link, law):
+    family, trials, eta = setting(name, link, 40_000)
+    expected = law(*(values[0] for values in eta.values()))
+    y = family.draw(np.random.default_rng(0), trials, eta).astype(float)
+    log_density = expected.logpdf if hasattr(expected, "logpdf") and hasattr(expected.dist, "pdf") else expected.logpmf
+    np.testing.assert_allclose(family.log_density(y, trials, eta), log_density(y), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(family.mean(trials, eta), expected.mean())
+    cuts = np.quantile(y, [0.05, 0.25, 0.5, 0.75, 0.95], method="nearest")
+    np.testing.assert_allclose((y[:, None] <= cuts).mean(axis=0), expected.cdf(cuts), atol=4.5 * 0.5 / 200)
+    assert not family.impossible(y, trials).any()
+
+
+@each_family
+def test_scores_match_automatic_gradients_and_stay_finite(name, link, law):
+    family, trials, eta = setting(name, link, 50)
+    y = family.draw(np.random.default_rng(0), trials, eta).astype(float)
+    with jax.enable_x64(True):
+        for parameter in eta:
+            for value in (-800, -40, -3, 0, 2, 30, 200):
+                at = {**eta, parameter: np.full(50, float(value))}
+                if name == "gaussian" and parameter == "sigma" and value < -100:
+                    continue
+                total, gradient = jax.value_and_grad(lambda at: family.kernel(y, trials, at).sum())(at)
+                assert total == pytest.approx(family.kernel(y, trials, at).sum(), rel=1e-9)
+                for key, score in family.score(y, trials, at).items():
+                    assert np.isfinite(score).all()
+                    np.testing.assert_allclose(score, gradient[key], rtol=1e-6, atol=1e-9)
+
+
+def test_the_intercept_alone_is_kept_finite_by_half_an_event():
+    none, ones, offset = np.zeros(10), np.ones(10), np.log(np.arange(1.0, 11))
+    assert FAMILIES["poisson"].intercept(none, ones, offset) == pytest.approx(np.log(0.5 / 55))
+    assert FAMILIES["poisson"].intercept(ones, ones, offset) == pytest.approx(np.log(10 / 55))
+    assert FAMILIES["bernoulli"].intercept(ones, ones, none) == pytest.approx(special.logit(0.95))
+    fitted = FAMILIES["bernoulli"].intercept(1.0 * (np.arange(10) < 3), ones, offset)
+    assert special.expit(fitted + offset).sum() == pytest.approx(3)

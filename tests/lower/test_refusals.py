@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import hdlang as hd
+from tests.helpers import frame, model
+
+DATA = frame().assign(
+    twice=lambda rows: 2 * rows.x,
+    sign=lambda rows: rows.x > 0,
+    pair=lambda rows: rows.h % 2,
+    quiet=lambda rows: rows["count"] * (rows.g != "c"),
+    answer=lambda rows: np.where(rows.event, "yes", "no"),
+    one="a",
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y ~ iid(g); prior: sd[u] ~ jeffreys", "holds no eps"),
+        ("y ~ iid(); prior: sd[eps] ~ jeffreys", "span the rows"),
+        ("y ~ x; prior: sd[x] ~ flat", "too few levels"),
+        ("y ~ iid(pair); prior: var[u] ~ flat", "too few levels"),
+        ("y ~ iid(pair); prior: sd[u] ~ flat; prior: coef[*] ~ flat", "too few levels"),
+        ("y ~ x + z + twice; prior: coef[*] ~ flat", "columns of x, twice"),
+        ("sign ~ x + z; family: bernoulli; prior: coef[*] ~ flat", "separated"),
+        ("quiet ~ g; family: poisson; prior: coef[*] ~ flat", "separated by g=c"),
+        ("y ~ x; family: poisson", "whole number.* index 0, 1"),
+        ("n ~ x; family: binomial(trials=h)", "number of trials"),
+        ("hits ~ x; family: binomial(trials=z)", "Trials must be whole"),
+        ("h ~ x; family: bernoulli", "0 or 1"),
+        ("g ~ x; family: bernoulli", "two labels"),
+        ("answer ~ x; family: bernoulli(success=yess)", "Did you mean 'yes'"),
+        ("y ~ 1; family: gaussian(se=x)", "must be positive"),
+        ("y ~ iid(one)", "one level"),
+        ("y ~ rw2(pair)", "3 or more distinct"),
+        ("y ~ rw2(g)", "must hold numbers"),
+        ("y ~ pair + I(pair^2)", "cannot be told from"),
+        ("y ~ besag(r, graph=Q)", "No object 'Q'"),
+        ('y ~ besag(r, graph="none.graph")', "no file none.graph"),
+    ],
+)
+def test_refused(text, words):
+    with pytest.raises(hd.HdlangError, match=words):
+        model(text, DATA)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ iid(); prior: sd[total] ~ jeffreys",
+        "y ~ iid(pair); prior: sd[u] ~ flat",
+        "y ~ iid(g); prior: var[u] ~ flat; prior: coef[*] ~ flat; prior: sd[eps] ~ jeffreys",
+        "event ~ x + z; family: bernoulli; prior: coef[*] ~ flat",
+    ],
+)
+def test_a_proper_posterior_is_allowed_but_its_improper_prior_has_no_draws(text):
+    bound = model(text, DATA)
+    with pytest.raises(hd.ModelError, match="no draws"):
+        bound.fit(prior_only=True)
+
+
+def test_a_labelled_response():
+    plain = model("answer ~ x; family: bernoulli", DATA)
+    assert "probability of 'yes'" in plain.explain()
+    np.testing.assert_array_equal(plain.ir.response, DATA.event)
+    np.testing.assert_array_equal(model("answer ~ x; family: bernoulli(success=no)", DATA).ir.response, 1 - DATA.event)

@@ -1,0 +1,32 @@
+"""Every example runs, and so does the Python in the manual."""
+
+import re
+import shutil
+
+import pytest
+
+import hdlang as hd
+from tests.helpers import EXAMPLES
+
+PAGES = [
+    page
+    for page in [EXAMPLES.parent / "README.md", *EXAMPLES.parent.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.hd")), ids=lambda path: path.name)
+def test_an_example_converges(path):
+    fit = hd.fit(path, seed=1)
+    assert fit.converged
+    assert fit.predict(kind="mean").notna().all(axis=None)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_the_manual_runs(page, tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(code, names)
+    assert names["fit"].converged
