@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 import qdldl
 from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
 
-from hdlang.arrays import Array, Sparse, diagonal
+from hdlang.arrays import Array, Sparse, diagonal, identity
 
 ALWAYS_DENSE = 250
 DENSE_FILL = 0.02  # a Schur complement this full gives a factor that is nearly dense
@@ -68,6 +69,19 @@ class _Eliminated:
         result[~self.alone] = rest
         result[self.alone] = first - ((self.cross.T @ rest).T / self.pivots).T
         return result
+
+
+class Augmented:
+    """Factors `matrix + penalty' penalty` without forming it: the rounding of a long walk's precision would swamp a
+    small matrix beside it."""
+
+    def __init__(self, matrix: Sparse, penalty: Sparse) -> None:
+        self.extra = penalty.shape[0]
+        self.solver = splu(sparse.block_array([[matrix, penalty.T], [penalty, -identity(self.extra)]], format="csc"))
+        self.log_determinant = float(np.log(np.abs(self.solver.U.diagonal())).sum())
+
+    def solve(self, values: Array) -> Array:
+        return self.solver.solve(np.concatenate([values, np.zeros((self.extra, *values.shape[1:]))]))[: len(values)]
 
 
 class _Simplicial:

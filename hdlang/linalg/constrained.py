@@ -5,22 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from hdlang.arrays import Array, Sparse, diagonal
-from hdlang.linalg.cholesky import factorise
+from hdlang.linalg.cholesky import Augmented, factorise
 
 
 class ConstrainedSystem:
     """A matrix that is positive definite on `constraints @ x = 0`, and may be singular elsewhere.
 
     Adding to the diagonal at the effects that are not `free` makes it definite. A border takes that addition away
-    again, exactly, and imposes the constraints.
+    again, exactly, and imposes the constraints. If there is a `penalty`, its Gram matrix is part of the matrix.
     """
 
-    def __init__(self, matrix: Sparse, constraints: Sparse, free: Array) -> None:
+    def __init__(self, matrix: Sparse, constraints: Sparse, free: Array, penalty: Sparse | None = None) -> None:
         size, count = matrix.shape[0], constraints.shape[0]
         pinned = np.setdiff1d(np.arange(size), free)
         added = np.zeros(size)
-        added[pinned] = matrix.diagonal()[pinned]
-        self.factor = factorise(matrix + diagonal(added))
+        added[pinned] = matrix.diagonal()[pinned] + (0 if penalty is None else matrix.diagonal().mean())
+        definite = matrix + diagonal(added)
+        self.factor = factorise(definite) if penalty is None else Augmented(definite, penalty)
         pins = np.zeros((size, count))
         pins[pinned, np.arange(count)] = np.sqrt(added[pinned])
         self.border = np.hstack([constraints.T.toarray(), pins])

@@ -10,7 +10,7 @@ import qdldl
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from hdlang.arrays import Array, Sparse, block_diagonal, chunks, diagonal, identity, is_diagonal
+from hdlang.arrays import Array, Sparse, block_diagonal, chunks, diagonal, identity, is_diagonal, side_by_side
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,15 @@ class Field:
         variances = np.ldexp(np.round(mantissa * 2**40) / 2**40, exponent)
         factor = self.factor @ diagonal(np.sqrt(variances[self.free]))
         return replace(self, precision=diagonal(variances) @ self.precision, factor=factor)
+
+    def penalty(self) -> Sparse:
+        """D with precision D' D: the factor, extended to the effects that are not free."""
+        pinned = np.setdiff1d(np.arange(self.size), self.free)
+        if not len(pinned):
+            return self.factor[:, np.argsort(self.free)]
+        extra = -(self.factor @ self.null_space[self.free]) @ np.linalg.inv(self.null_space[pinned].toarray())
+        extra[np.abs(extra) < 1e-12 * abs(self.factor).max(axis=1).toarray()[:, None]] = 0
+        return side_by_side([self.factor, sparse.csr_array(extra)])[:, np.argsort(np.append(self.free, pinned))]
 
     def constrain(self, values: Array) -> Array:
         return values - self.null_space @ (self.constraints @ values)

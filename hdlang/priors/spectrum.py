@@ -19,6 +19,7 @@ from hdlang.priors.penalised import Distance, LinearDistance, RootDistance, Spec
 QUICK_DENSE = 600  # effects up to which eigenvalues beat sparse determinants
 MOST_DENSE = 5000
 MOST_DIRECTIONS = 400
+STIFF = 3e7  # the precision of a second-order walk of some 1,400 levels
 
 
 @dataclass(frozen=True)
@@ -146,10 +147,15 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     in_second = np.arange(field.size) >= first.size
     rank = sum(each.rank for _, each in second.parts)
 
+    stiff = field.precision.diagonal().max() > STIFF
+
     def log_determinant(t: int) -> float:
         noise = first.noise + second.noise * np.exp(t)
-        prior = field.scaled(np.exp(-t * in_second)).precision
-        system = ConstrainedSystem(prior + products / noise, field.constraints, field.free)
+        scaled = field.scaled(np.exp(-t * in_second))
+        if stiff:
+            system = ConstrainedSystem(products / noise, field.constraints, field.free, scaled.penalty())
+        else:
+            system = ConstrainedSystem(scaled.precision + products / noise, field.constraints, field.free)
         return rows * np.log(noise) + system.log_determinant + rank * t
 
     low, values = 0, [log_determinant(0), log_determinant(1), log_determinant(2)]

@@ -7,6 +7,7 @@ from scipy import linalg, special, stats
 
 import hdlang as hd
 from hdlang.priors import spectrum
+from hdlang.priors.penalised import SpectralDistance, shrink_split
 from hdlang.priors.splits import ignorant_alpha
 from tests.helpers import frame, lattice, model, row_covariance
 
@@ -110,3 +111,13 @@ def test_sparse_determinants_give_the_law_that_eigenvalues_do(text, monkeypatch)
     by_eigenvalues = law_of(model(text, data, H=lattice(27)))
     np.testing.assert_allclose(log_density(by_determinants), log_density(by_eigenvalues), atol=1e-3)
     np.testing.assert_allclose(by_determinants.distribution()[1], by_eigenvalues.distribution()[1], atol=1e-3)
+
+
+def test_a_long_walk_keeps_its_accuracy():
+    """The eigenvalues of second differences are those of a free beam, and span fifteen orders here."""
+    size = 10_000
+    bound = hd.Model("y ~ rw2(t) as b", {"y": np.sin(np.arange(size)), "t": np.arange(size)})
+    waves = np.r_[4.730041, 7.853205, np.pi * (np.arange(3, size - 1) + 0.5)]
+    variances = (2 * np.sin(waves / size / 2)) ** -4 / bound.ir.blocks[0].field.precision[0, 0]
+    expected = shrink_split(SpectralDistance(np.ones(size), np.r_[variances, 0, 0], np.ones(size), 0), 0.25)
+    np.testing.assert_allclose(log_density(law_of(bound)), log_density(expected), atol=1e-3)

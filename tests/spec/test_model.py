@@ -142,7 +142,7 @@ def test_a_fault_shows_the_line_and_a_caret():
 
 
 WORDS = (
-    "x z t g h r y u w eps beta total 0 1 0.5 1e999 ~ + - * / : ^ | || ( ) ) , ; = == \n as \"a\" `x` ` [ ] iid( "
+    'x z t g h r y u w eps beta total 0 1 0.5 1e999 ~ + - * / : ^ | || ( ) ) , ; = == \n as "a" `x` ` [ ] iid( '
     "rw1( rw2( besag( bym2( known( factor( log( I( offset( shrink( balance( ignorant( equal( graph=G cov=K median= "
     "knots= period= ref= ;tree: ;family: ;scale: ;prior:sd[total]~ ;prior:coef[x]~ ;sigma~ pc( flat jeffreys "
     "poisson"
