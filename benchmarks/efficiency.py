@@ -10,14 +10,19 @@ coefficients, standard deviations and effects.
 from __future__ import annotations
 
 import argparse
+import json
 import statistics
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 import hdlang
+from hdlang.arrays import side_by_side
+from hdlang.plan.coordinates import Bend, Coordinates
 from hdlang.sampling.diagnostics import bulk_ess_and_r_hat, in_batches
 from hdlang.sampling.threads import cores
 
@@ -56,7 +61,62 @@ def plain_numpyro(model: hdlang.Model, seed: int) -> tuple[float, int]:
     return least_ess(draws) / seconds, sum(int(count) for _, count in chains)
 
 
-PLAIN = {"numpyro": plain_numpyro}
+def plain_stan(model: hdlang.Model, seed: int) -> tuple[float, int]:
+    """For a Gaussian response. The trees are in their own coordinates: log totals and log ratios of shares."""
+    import cmdstanpy
+
+    from hdlang_backends.stan.build import executable
+    from hdlang_backends.stan.program import Program
+    from hdlang_backends.stan.variances import add_variances
+
+    ir, program = model.ir, Program()
+    bends = [
+        Bend(np.zeros(size), np.eye(size)[:, 1:], np.zeros(size), np.zeros(2), np.ones(2)) if size else None
+        for size in (len(node.children) for node in ir.nodes)
+    ]
+    roots = sum(node.prior is not None for node in ir.nodes)
+    add_variances(program, Coordinates(ir.nodes, tuple(bends), np.zeros(roots), np.ones(roots)))
+    fixed, effects = ir.predictors[0].fixed, []
+    program.count("N", ir.observed.sum())
+    program.count("p", len(fixed.sd))
+    program.given("vector[N]", "y", ir.response[ir.observed])
+    program.given("matrix[N, p]", "X", fixed.design[ir.observed] @ fixed.basis)
+    program.given("vector[p]", "coef_mean", fixed.mean)
+    program.given("vector[p]", "coef_sd", fixed.sd)
+    program.add("parameters", "vector[p] coef;")
+    for k, block in enumerate(ir.blocks):
+        size, rank = program.count(f"m{k}", block.field.size), program.count(f"r{k}", block.field.rank)
+        if block.field.independent:
+            values = f"{program.given(f'vector[{size}]', f'root{k}', np.sqrt(block.field.variances()))} .* z{k}"
+        else:
+            values = f"{program.given(f'matrix[{size}, {rank}]', f'root{k}', block.field.root())} * z{k}"
+        program.add("parameters", f"vector[{rank}] z{k};")
+        program.add("model", f"z{k} ~ std_normal();")
+        effects.append(f"sd[{block.node + 1}] * ({values})")
+    program.given_sparse("Z", side_by_side([block.design for block in ir.blocks])[ir.observed], "N", "")
+    program.count("M", sum(block.field.size for block in ir.blocks))
+    program.add("transformed parameters", f"vector[M] effect = {reduce('append_row({}, {})'.format, effects)};")
+    program.add("model", "coef ~ normal(coef_mean, coef_sd);")
+    program.add("model", f"y ~ normal_id_glm(X, times(Z, effect), coef, sd[{(ir.residual or 0) + 1}]);")
+    with tempfile.TemporaryDirectory() as scratch, cmdstanpy.disable_logging():
+        built = cmdstanpy.CmdStanModel(exe_file=executable(program.code, Path(scratch)))
+        (Path(scratch) / "data.json").write_text(json.dumps(program.data))
+        start = time.perf_counter()
+        fit = built.sample(
+            Path(scratch) / "data.json",
+            chains=CHAINS,
+            parallel_chains=cores(),
+            seed=seed,
+            show_progress=False,
+            iter_warmup=WARMUP,
+            iter_sampling=DRAWS,
+        )
+        seconds = time.perf_counter() - start
+        draws = {name: fit.stan_variable(name).reshape(CHAINS, DRAWS, -1) for name in VARIABLES}
+    return least_ess(draws) / seconds, int(fit.divergences.sum())
+
+
+PLAIN = {"numpyro": plain_numpyro, "stan": plain_stan}
 
 
 def main() -> None:

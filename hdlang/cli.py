@@ -57,7 +57,7 @@ def _top(
 def fit(
     model: ModelText,
     data: Data = None,
-    backend: Annotated[str | None, typer.Option(help="The sampler: numpyro.")] = None,
+    backend: Annotated[str | None, typer.Option(help="The sampler: numpyro or stan.")] = None,
     ess: Annotated[int, typer.Option(help="The least bulk ESS of any reported quantity.")] = 400,
     chains: Annotated[int, typer.Option(help="How many chains.")] = 4,
     seed: Seed = None,
@@ -131,6 +131,8 @@ def predict(
     format: Output = Format.table,
 ) -> None:
     """Predict from a saved fit, with a row for each row of the data."""
+    import pandas as pd
+
     result = hdlang.load(fit)
     table = result.predict(
         data,
@@ -143,10 +145,27 @@ def predict(
         drop_missing=drop_missing,
         seed=seed,
     )
-    numbered = data is not None or result.table.lines is not None
+    numbered = (
+        data is not None or result.table.lines is not None or result.table.index.equals(pd.RangeIndex(len(table)))
+    )
     _show(table.set_axis((table.index + 1).rename("row")) if numbered else table, format)
     if not result.converged:
         _say(result.run.words())
+
+
+@app.command()
+def compile(
+    model: ModelText,
+    data: Data = None,
+    drop_missing: DropMissing = False,
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="DIR", help="Write the files here.")] = None,
+) -> None:
+    """Print the model's Stan program, or write it with its data for plain CmdStan."""
+    bound = hdlang.Model(model, data, drop_missing=drop_missing)
+    if output is None:
+        print(bound.stan_code(), end="")
+    else:
+        _say(f"Wrote {', '.join(map(str, bound.stan_export.write(output)))}.")
 
 
 def _numbers(text: str) -> list[float]:

@@ -43,7 +43,7 @@ def explain(spec: ModelSpec, lowered: Lowered | None, table: Table | None, dropp
         layout = lowered.layout.predictors[place] if lowered else None
         title = f"{formula.parameter} ({spec.family.links[formula.parameter]} link)"
         lines += ["", f"Constant {title}" if formula.constant else f"Terms of {title}"]
-        lines += _aligned([] if formula.constant else list(_terms(formula, layout)))
+        lines += _aligned([] if formula.constant else list(_terms(formula, layout, table)))
         if formula.trees:
             lines += ["", "Variances", *(f"  {line}" for tree in formula.trees for line in _drawn(tree))]
         priors = list(_written_coefs(formula) if lowered is None else _coefs(formula, lowered.coefficients[place]))
@@ -72,7 +72,7 @@ def _header(spec: ModelSpec, lowered: Lowered | None, table: Table | None) -> It
     )
 
 
-def _terms(formula: FormulaSpec, layout: PredictorLayout | None) -> Iterator[tuple[str, str]]:
+def _terms(formula: FormulaSpec, layout: PredictorLayout | None, table: Table | None) -> Iterator[tuple[str, str]]:
     if formula.terms.intercept:
         yield "intercept", ""
     products = {term.names.label: term.product for term in layout.linear} if layout else {}
@@ -81,8 +81,11 @@ def _terms(formula: FormulaSpec, layout: PredictorLayout | None) -> Iterator[tup
         for factor in products[term.label].factors if layout else ():
             reference = f", with {factor.levels[factor.reference]} as the reference" if factor.reference >= 0 else ""
             words.append(f"factor of {len(factor.levels)} levels ({listing(factor.levels)}){reference}")
+        covariates = products[term.label].covariates if layout else ()
+        dated = table is not None and any(table.kind(each.expr) == "date" for each in covariates)
+        words = ["linear, per day" if dated else "linear"] * bool(covariates) + words
         added = f"; added, since {term.added_for} leaves it out" if term.added_for else ""
-        yield term.label, (f"{term.text}: " if term.name else "") + ("; ".join(words) or "linear") + added
+        yield term.label, (f"{term.text}: " if term.name else "") + (" by a ".join(words) or "linear") + added
     built = {term.names.label: term.words for term in layout.random} if layout else {}
     for random in formula.terms.leaves:
         yield random.label, (f"{random.text}: " if random.name else "") + built.get(random.label, "random")

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -108,10 +109,8 @@ class Model:
         name = "prior" if prior_only else backend or DEFAULT
         if prior_only:
             check_prior(lowered)
-        elif not self.ir.observed.any():
-            raise DataError(
-                "The response is empty on every row, so only the prior can be drawn.", self.spec.response.span
-            )
+        else:
+            self._require_response()
         seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
         with Progress(progress) as bar:
             make = PriorSampler if prior_only else load_backend(name).sampler
@@ -123,6 +122,25 @@ class Model:
         if not run.converged:
             warnings.warn(run.words(), ConvergenceWarning, stacklevel=2)
         return Fit(self.text, self.explain(), lowered.layout, self.table, draws, run)
+
+    def stan_code(self) -> str:
+        """The Stan program. It has none of the data's numbers or names."""
+        return self.stan_export.code
+
+    def stan_data(self) -> dict[str, Any]:
+        """The Stan program's data, ready for cmdstanpy or for JSON."""
+        return self.stan_export.data
+
+    @cached_property
+    def stan_export(self) -> Any:
+        self._require_response()
+        return load_backend("stan", "export").export(self.ir, self.lowered.layout)
+
+    def _require_response(self) -> None:
+        if not self.ir.observed.any():
+            raise DataError(
+                "The response is empty on every row, so only the prior can be drawn.", self.spec.response.span
+            )
 
     def numpyro_model(self) -> Callable[..., None]:
         """An ordinary NumPyro model, for `MCMC`, `SVI` or `Predictive`. Call it with `y=None` to simulate."""

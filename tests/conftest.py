@@ -4,6 +4,10 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from hdlang import BackendError
+from hdlang.sampling.backends import BACKENDS
+from hdlang_backends.stan.toolchain import find_cmdstan
+
 ROOT = Path(__file__).parent.parent
 
 # Compiled programs are kept between runs, but apart from the user's own.
@@ -19,3 +23,21 @@ def shared():
     if not (folder / "reference").is_dir():
         pytest.skip("there is no ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cmdstan():
+    """Outside CI, tests of Stan skip where it is not installed."""
+    try:
+        return find_cmdstan()
+    except BackendError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("there is no CmdStan")
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    if request.param == "stan":
+        request.getfixturevalue("cmdstan")
+    return request.param

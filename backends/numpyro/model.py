@@ -38,6 +38,12 @@ SDS: dict[str, Callable[[ScalePrior], dist.Distribution]] = {
 }
 
 
+class Flat(dist.ImproperUniform):
+    def sample(self, key: Any, sample_shape: Any = ()) -> Any:
+        # NumPyro's own initialisation catches this type, and falls back on a uniform start.
+        raise NotImplementedError("This model has an improper prior, so there are no draws from it.")
+
+
 def _binomial(family: Family, trials: Tensor, eta: Mapping[str, Tensor]) -> dist.Distribution:
     return dist.Binomial(np.asarray(trials, dtype=int), logits=family.kernel(1, 1, eta) - family.kernel(0, 1, eta))
 
@@ -102,7 +108,7 @@ def _coefficients(place: int, fixed: Fixed) -> Tensor:
         standard = numpyro.sample(f"z_{place}", dist.Normal().expand([int((~flat).sum())]).to_event(1))
         values = values.at[np.flatnonzero(~flat)].add(fixed.sd[~flat] * standard)
     if flat.any():
-        free = numpyro.sample(f"flat_{place}", dist.ImproperUniform(dist.constraints.real, (), (int(flat.sum()),)))
+        free = numpyro.sample(f"flat_{place}", Flat(dist.constraints.real, (), (int(flat.sum()),)))
         values = values.at[np.flatnonzero(flat)].add(free)
     return values
 
@@ -124,7 +130,7 @@ def _log_total(name: str, prior: ScalePrior) -> Tensor:
     if prior.proper:
         above = numpyro.sample(name, dist.Uniform()) * jax.nn.softplus(UNIFORM_SHARPNESS)
         return 2 * jnp.log(prior.scale * (1 - jnp.log(jnp.expm1(above)) / UNIFORM_SHARPNESS))
-    value = numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), ()))
+    value = numpyro.sample(name, Flat(dist.constraints.real, (), ()))
     numpyro.factor(f"{name}_prior", prior.log_density(value))
     return value
 

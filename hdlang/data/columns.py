@@ -11,14 +11,20 @@ import numpy as np
 import pandas as pd
 
 from hdlang.arrays import Array
-from hdlang.data.labels import level_order, spell
+from hdlang.data.labels import ISO_DATE, level_order, read_dates, spell
 from hdlang.errors import DataError
 
 NOT_A_NUMBER = ("NA", "NaN", "nan")
-ISO_DATE = re.compile(r"\d{4}[-/]\d\d?([-/]\d\d?([T ]\d\d?:\d\d.*)?)?")
+# Text such as 1,234.5 or 5% or 31/01/2024, which is meant as a quantity and would otherwise pass for a level.
+QUANTITY = re.compile(
+    r"(?i)[-+(]?[$€£¥]?\s?-?\d[\d.,'’\s]*[%$€£¥)]?|\d\d?[-/. ]+(\d\d?|[a-z]{3,9})[-/., ]+\d\d(\d\d)?( .*)?"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}"
+)
+THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
 DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-SECONDS_A_DAY = 86_400
+TICKS_A_DAY = 86_400_000
+FEW = 2000  # distinct cells; a column with more, some of them fractions, holds measurements and not codes
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Column:
     """`kind` is number, date, text, or mixed: mostly numbers, with stray text.
 
     `values` are the cells as numbers (dates as days since 1970), NaN where there is none. `codes` index `names`, and
-    are -1 for a blank. They are kept only where the numbers would not give the labels back.
+    are -1 for a blank. They keep cells that were text as they were typed, for use as labels.
     """
 
     kind: str
@@ -45,6 +51,18 @@ class Column:
         codes, used = pd.factorize(np.where(self.empty(), np.nan, self.codes), sort=True)
         return codes, tuple(self.names[int(code)] for code in used)
 
+    def clash(self) -> tuple[str, str] | None:
+        """Two spellings of one number or date, such as 1.1 and 1.10, which as labels may or may not be one."""
+        if self.codes is None or self.kind not in ("number", "date"):
+            return None
+        codes, rows = np.unique(self.codes, return_index=True)
+        seen: dict[float, str] = {}
+        for code, value in zip(codes.tolist(), self.values[rows].tolist(), strict=True):
+            name = self.names[code] if code >= 0 else ""
+            if not name.isdecimal() and not math.isnan(value) and seen.setdefault(value, name) != name:
+                return seen[value], name
+        return None
+
     def empty(self) -> Array:
         return np.isnan(self.values) if self.codes is None or self.kind in ("number", "date") else self.codes < 0
 
@@ -57,15 +75,16 @@ class Column:
 
 
 def to_dates(days: Array) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.round(days * SECONDS_A_DAY).astype("datetime64[s]"))
+    return pd.DatetimeIndex(np.round(days * TICKS_A_DAY).astype("datetime64[ms]"))
 
 
 def to_days(dates: object) -> Array:
-    stamps = pd.DatetimeIndex(dates).tz_localize(None).to_numpy()
+    stamps = pd.DatetimeIndex(dates).to_numpy(dtype="datetime64[us]")
     return (stamps - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
 
 
-def read_column(name: str, cells: pd.Series, decimal_commas: bool = False) -> Column:
+def read_column(name: str, cells: pd.Series, decimal_commas: str = "") -> Column:
+    """`decimal_commas` is "possible" for cells from a file, and "throughout" if that file is seen to use them."""
     dtype = cells.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         column = _from_cells(cells.cat.codes.to_numpy(), [spell(each) for each in dtype.categories], ordered=True)
@@ -78,13 +97,19 @@ def read_column(name: str, cells: pd.Series, decimal_commas: bool = False) -> Co
         return Column("number", (cells / pd.Timedelta(days=1)).to_numpy(dtype=float))
     if dtype.kind in "fiu":
         values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        if dtype.kind == "f" and np.finfo(getattr(dtype, "numpy_dtype", dtype)).bits < 64:
+            # A single-precision 0.1 is the level 0.1.
+            distinct, places = np.unique(values, return_inverse=True)
+            values = distinct.astype(np.float32).astype(str).astype(float)[places] if len(distinct) <= FEW else values
         if dtype.kind == "f" or not (np.abs(values) >= 2**53).any():
             return Column("number", values)
     try:
         codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
     except TypeError:
         raise DataError(f"Column '{name}' holds lists or other objects, not numbers, text or dates.") from None
-    fractions = _plain_fractions(distinct)
+    if decimal_commas == "throughout":
+        _refuse_thousands_points(name, distinct)
+    fractions = _plain_fractions(distinct) if len(distinct) > FEW else None
     if fractions is not None:
         return Column("number", np.append(fractions, np.nan)[codes])
     names = [spell(each) for each in distinct]
@@ -100,8 +125,16 @@ def _plain_fractions(distinct: Array) -> Array | None:
         values = np.where(np.isin(distinct, ("", *NOT_A_NUMBER)), "nan", distinct).astype(float)
     except (TypeError, ValueError):
         return None
-    padded = len(distinct) < 10_000 and any(re.match(r"\s*0\d", each) for each in distinct)
-    return values if not padded and (values[np.isfinite(values)] % 1 != 0).any() else None
+    return values if (values[np.isfinite(values)] % 1 != 0).any() else None
+
+
+def _refuse_thousands_points(name: str, distinct: Array) -> None:
+    dotted = [each.strip() for each in distinct if "." in each and "," not in each]
+    if dotted and all(map(THOUSANDS_POINT.fullmatch, dotted)):
+        raise DataError(
+            f"This file has decimal commas, so the point of '{dotted[0]}' in column '{name}' could mark thousands. "
+            "Save the numbers with no thousands separator."
+        )
 
 
 def _without_commas(name: str, names: list[str]) -> list[str]:
@@ -113,14 +146,7 @@ def _without_commas(name: str, names: list[str]) -> list[str]:
             f"In column '{name}', the comma of '{commas[0]}' could mark decimals or thousands. "
             "Save the numbers with a decimal point and no thousands separator."
         )
-    grouped = re.compile(r"[+-]?\d{1,3}(\.\d{3})+")
-    numeric = [DECIMAL_COMMA.fullmatch(each) or grouped.fullmatch(each) for each in names]
-    if any(found and "," not in each for each, found in zip(names, numeric, strict=True)):
-        raise DataError(f"Column '{name}' has both decimal commas and points. Save it without thousands separators.")
-    return [
-        spell(each.replace(".", "").replace(",", ".")) if found else each
-        for each, found in zip(names, numeric, strict=True)
-    ]
+    return [spell(each.replace(".", "").replace(",", ".")) if DECIMAL_COMMA.fullmatch(each) else each for each in names]
 
 
 def _from_cells(codes: Array, spelled: Sequence[str], ordered: bool = False) -> Column:
@@ -134,14 +160,13 @@ def _from_cells(codes: Array, spelled: Sequence[str], ordered: bool = False) -> 
     present = np.array([each not in NOT_A_NUMBER for each in names], dtype=bool)
     kind, values = "number", np.array([_number(each) for each in names])
     if np.isnan(values[present]).any() and any(map(ISO_DATE.fullmatch, names)):
-        dates = [each.replace("/", "-") if ISO_DATE.fullmatch(each) else None for each in names]
-        kind, values = "date", to_days(pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True))
+        kind, values = "date", to_days(read_dates(names))
     counts = np.bincount(codes[codes >= 0], minlength=len(names)) * present
-    stray = counts[np.isnan(values)].sum()
-    if stray:
-        kind = "mixed" if 2 * stray < counts.sum() else "text"
-    cells = np.append(values, np.nan)[codes]
-    return Column(kind, cells) if kind == "date" and not ordered else Column(kind, cells, codes, tuple(names))
+    stray = np.isnan(values) & present
+    if stray.any():
+        quantities = sum(counts[place] for place in np.flatnonzero(stray).tolist() if QUANTITY.fullmatch(names[place]))
+        kind = "mixed" if 2 * (counts[stray].sum() - quantities) < counts.sum() else "text"
+    return Column(kind, np.append(values, np.nan)[codes], codes, tuple(names))
 
 
 def _number(text: str) -> float:

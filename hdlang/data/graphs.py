@@ -103,6 +103,8 @@ def _read_edges(lines: Sequence[tuple[int, str]], seen: Collection[str], path: P
         rows.append([label for label in map(spell, cells) if label])
         if len(rows[-1]) > 2:
             raise DataError(f"Line {number} of {path} has {len(rows[-1])} cells; an edge list has two regions a line.")
+    if all(label.isdecimal() or label == "NA" for row in rows[1:] for label in row):
+        rows = [[label for label in row if label != "NA"] for row in rows]
     known = [*{label for row in rows[1:] for label in row}, *seen]
     if (match_levels(rows[0], known) < 0).all() and not all(map(str.isdecimal, rows[0])):
         rows = rows[1:]

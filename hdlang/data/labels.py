@@ -13,24 +13,36 @@ import pandas as pd
 from hdlang.arrays import Array
 
 DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)")
-PADDED = re.compile(r"0\d")
+WHOLE = re.compile(r"-?(0|[1-9]\d*)\.0*")
+ISO_DATE = re.compile(r"\d{4}[-/]\d\d?([-/]\d\d?([T ]\d\d?:\d\d.*)?)?")
 TRUTH = {"false": "False", "true": "True"}
 
 
 def spell(value: object) -> str:
-    """`1`, `1.0` and `"1.0"` are one level. A code such as `01001` keeps its zeros."""
+    """`1`, `1.0` and `"1.0"` are one level. Other text stays as it is, so codes such as `01001` survive."""
     if isinstance(value, float | np.floating):
         return np.format_float_positional(value + 0, trim="-")
     if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value).isoformat(sep=" ").removesuffix(" 00:00:00")
     text = str(value).strip()
-    if "." in text and DECIMAL.fullmatch(text) and not PADDED.match(text):
-        return format(Decimal(text), "f").rstrip("0").rstrip(".") if text[-1] != "." else text[:-1]
-    return TRUTH.get(text.lower(), text)
+    return text.partition(".")[0] if WHOLE.fullmatch(text) else TRUTH.get(text.lower(), text)
 
 
 def numeric_value(label: str) -> Decimal | None:
     return Decimal(label) if DECIMAL.fullmatch(label) else {"False": Decimal(0), "True": Decimal(1)}.get(label)
+
+
+def read_dates(labels: Sequence[str]) -> pd.DatetimeIndex:
+    """NaT for what is not a date that starts with its year."""
+    dates = [each.replace("/", "-") if ISO_DATE.fullmatch(each) else None for each in labels]
+    return pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True)
+
+
+def _meanings(labels: Sequence[str]) -> list[object]:
+    """The number or the date that each label spells, or None."""
+    return [
+        numeric_value(label) if date is pd.NaT else date for label, date in zip(labels, read_dates(labels), strict=True)
+    ]
 
 
 def level_order(labels: Sequence[str]) -> list[int]:
@@ -42,16 +54,13 @@ def level_order(labels: Sequence[str]) -> list[int]:
 
 
 def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Array:
-    """Each label's place among the levels, or -1. A number also finds the one code that pads it with zeros."""
+    """Each label's place among the levels, or -1. Failing its own text, it finds the one level of equal value."""
     places = {level: place for place, level in enumerate(levels)}
     found = np.array([places.get(label, -1) for label in labels], dtype=np.int64)
     if (found < 0).any():
-        by_value: dict[Decimal | None, int] = {None: -1}
-        for place, level in enumerate(levels):
-            value = numeric_value(level)
+        by_value: dict[object, int] = {None: -1}
+        for place, value in enumerate(_meanings(levels)):
             by_value[value] = -1 if value in by_value else place
-        taken = set(found.tolist())
-        for index in np.flatnonzero(found < 0).tolist():
-            place = by_value.get(numeric_value(labels[index]), -1)
-            found[index] = -1 if place in taken else place
+        missed = [label for label in labels if label not in places]
+        found[found < 0] = [by_value.get(value, -1) for value in _meanings(missed)]
     return found

@@ -86,4 +86,4 @@ def _all_numbers(cells: Sequence[str]) -> bool:
 
 
 def _numbers(cells: Array, path: Path) -> Array:
-    return read_column(path.name, pd.Series(cells.ravel()), decimal_commas=True).values.reshape(cells.shape)
+    return read_column(path.name, pd.Series(cells.ravel()), "possible").values.reshape(cells.shape)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdlang.data.columns import read_column
+from hdlang.data.columns import DECIMAL_COMMA, read_column
 from hdlang.data.files import SEPARATORS, read_text
 from hdlang.data.table import Table
 from hdlang.errors import DataError, listing, suggestion
@@ -68,7 +68,9 @@ def _read_file(path: Path, needed: Sequence[Name]) -> Table:
     cells = cells[filled]
     if cells.empty:
         raise DataError(f"{path} has a header and no rows.")
-    columns = {name: read_column(name, cells.iloc[:, place], decimal_commas=True) for name, place in places.items()}
+    sample = cells.iloc[:200].to_numpy().ravel() if separator != "," else ()
+    commas = "throughout" if any(DECIMAL_COMMA.fullmatch(cell.strip()) for cell in sample) else "possible"
+    columns = {name: read_column(name, cells.iloc[:, place], commas) for name, place in places.items()}
     return Table(columns, pd.RangeIndex(len(cells)), path.name, lines[filled])
 
 

@@ -85,6 +85,12 @@ class Table:
         if isinstance(expr, Call) and expr.function == "factor":
             return self.labels(expr.arguments[0])
         if isinstance(expr, Name):
+            if clash := self.columns[expr.text].clash():
+                raise DataError(
+                    f"Column '{expr.text}' has both '{clash[0]}' and '{clash[1]}'. If they are one level, spell them "
+                    "alike; if they are two, put a letter before the codes.",
+                    expr.span,
+                )
             return self.columns[expr.text].labelled()
         return Column("number", self.numbers(expr)).labelled()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse
@@ -55,22 +55,24 @@ def lower_linear(formula: FormulaSpec, table: Table, centre: float, unit: float)
     """`centre` and `unit` are the m and s of the default priors."""
     written: list[LinearTerm | None] = [*([None] if formula.terms.intercept else []), *formula.terms.linear]
     products = with_coding([Product() if term is None else read_product(term.atoms, table) for term in written])
+    _check_distinct(products, written)
     if sum(each.width for each in products) > MOST_COLUMNS:
         widest = max(zip(products, written, strict=True), key=lambda pair: pair[0].width)[1]
         message = f"The linear terms have more than {MOST_COLUMNS:,} columns. Use iid() for many groups."
         raise DataError(message, widest.span if widest else None)
     columns = Columns(products)
     products = [columns.centred(each, table) for each in products]
-    terms = tuple(map(_layout, written, products))
-    design = side_by_side([sparse.csr_array((len(table), 0)), *(each.design(table) for each in products)])
     uncentring = np.hstack([np.zeros((columns.size, 0)), *map(columns.uncentring, products)])
     constant = _constant(columns)
+    in_trees = {node.term.label for tree in formula.trees for node in tree.walk() if node.term is not None}
+    leaves = {term.label: place for place, term in enumerate(written) if term and term.label in in_trees}
+    for place in leaves.values():
+        if not constant.any() or constant[columns.spans[place]].any():
+            products[place] = _centred_alone(products[place], written[place], table)
+    terms = tuple(map(_layout, written, products))
+    design = side_by_side([sparse.csr_array((len(table), 0)), *(each.design(table) for each in products)])
     projection, spread = _project(columns, design, constant, written)
 
-    in_trees = {node.term.label for tree in formula.trees for node in tree.walk() if node.term is not None}
-    leaves = {
-        term.names.label: i for i, term in enumerate(terms) if term.product.degree and term.names.label in in_trees
-    }
     varied = np.zeros(columns.size, dtype=bool)
     for place in leaves.values():
         varied[columns.spans[place]] = True
@@ -85,7 +87,9 @@ def lower_linear(formula: FormulaSpec, table: Table, centre: float, unit: float)
         prior, is_level = priors[column], bool(constant[column])
         netted = np.count_nonzero(projection[constant == 0, column]) > 1
         applies = "at the covariates' means" if is_level else "net of lower-order terms" if netted else ""
-        mean, sd = centre * is_level, DEFAULT_WIDTH * unit / (1 if is_level else spread[column])
+        if not applies and not np.allclose(functions[column], uncentring[column], rtol=0, atol=1e-9):
+            applies = "averaged over the rows of the higher-order terms that hold it"
+        mean, sd = centre * is_level + 0.0, DEFAULT_WIDTH * unit / (1 if is_level else spread[column])
         if prior is not None:
             mean, sd = (prior.mean if np.isfinite(prior.sd) else mean), prior.sd
             if np.isfinite(sd) and not (formula.terms.intercept and column == 0):
@@ -101,6 +105,28 @@ def lower_linear(formula: FormulaSpec, table: Table, centre: float, unit: float)
     parts = {label: _leaf(columns, place, design, basis, projection, written[place]) for label, place in leaves.items()}
     loadings = np.hstack([of_fixed, *(basis[:, columns.spans[place]] for place in leaves.values())])
     return Linear(terms, fixed, parts, loadings, uncentring, projection, tuple(coefficients))
+
+
+def _centred_alone(product: Product, term: LinearTerm | None, table: Table) -> Product:
+    """A term in a tree is centred. With no intercept to take up its mean, only a plain slope can be."""
+    if product.factors or [each.power for each in product.covariates] != [1]:
+        raise ModelError(
+            "This term is in a tree, so it is centred, and needs an intercept.", term.span if term else None
+        )
+    covariate = product.covariates[0]
+    return Product((replace(covariate, shift=float(table.numbers(covariate.expr).mean())),))
+
+
+def _check_distinct(products: Sequence[Product], written: Sequence[LinearTerm | None]) -> None:
+    """`g` and `factor(g)` are one term in two spellings."""
+    seen: dict[object, LinearTerm | None] = {}
+    for product, term in zip(products, written, strict=True):
+        factors = frozenset(
+            each.expr.children()[0] if isinstance(each.expr, Call) else each.expr for each in product.factors
+        )
+        first = seen.setdefault((product.powers, factors), term)
+        if first and term and first is not term:
+            raise ModelError(f"{term.text} is the same term as {first.text}.", term.span)
 
 
 def _inverse(matrix: Array, order: Array) -> Array:

@@ -80,7 +80,10 @@ def response_unit(spec: ModelSpec, observed: Array, offset: Array, log_se: Array
     if np.ptp(values) == 0 and log_se is not None:
         return float(np.exp(log_se.mean()))
     if np.ptp(values) == 0:
-        raise DataError(f"{unparse(spec.response)} is the same on every observed row.", spec.response.span)
-    if not 1e-100 < np.abs(values).max() < 1e100:
+        raise DataError(
+            f"{unparse(spec.response)}{', less its offsets,' * bool(offset.any())} is the same on every observed row.",
+            spec.response.span,
+        )
+    if not 1e-30 < np.abs(values).max() < 1e30:
         raise DataError("The response is too large or too small to compute with. Change its units.", spec.response.span)
     return float(values.std())

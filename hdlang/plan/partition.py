@@ -47,6 +47,8 @@ def choose_partition(
         rooted = [shapes[place] for place in partition.dense + partition.diagonal if not shapes[place].diagonal]
         return 5 * dense**3 + 4 * dense**2 * diagonal + colouring * 20 * sum(each.size * each.rank for each in rooted)
 
+    # Plain blocks that overlap need trajectories as much longer as the data are sharp.
+    gain = min(max([1.0, *(shape.sharpness for shape in shapes)]), 100)
     firsts = [(), *((place,) for place in sorted(usable, key=lambda place: -shapes[place].rank)[:8])]
     if integrable and len(usable) == len(shapes):
         whole = min(
@@ -54,12 +56,13 @@ def choose_partition(
             key=lambda partition: cost(partition, colouring=False),
         )
         by_precision = cost(whole, colouring=False)
-        by_kernels = 8 * rows**3 + 20 * len(shapes) * rows**2 + 5 * fixed**3 if kernels and shapes else float("inf")
-        if min(by_precision, by_kernels) <= max(INTEGRATION_BUDGET, 10 * fixed**3):
-            return Partition(tuple(places), (), by_kernels=True) if by_kernels < by_precision else whole
+        by_kernels = 8 * rows**3 + 20 * len(shapes) * rows**2 + 5 * fixed**3
+        if kernels and shapes and by_kernels < min(by_precision, INTEGRATION_BUDGET):
+            return Partition(tuple(places), (), by_kernels=True)
+        # Where the data say little of any effect, sampling them is nearly as good.
+        if by_precision <= INTEGRATION_BUDGET * (1 if gain > 1.5 else 0.03) + 10 * fixed**3:
+            return whole
 
-    # Plain blocks that overlap need trajectories as much longer as the data are sharp.
-    gain = min(max([1.0, *(shape.sharpness for shape in shapes)]), 100)
     budget = gain * (GEOMETRY_BUDGET + GEOMETRY_BUDGET_PER_ENTRY * entries * (not integrable)) + 10 * fixed**3
     candidates = []
     for first in firsts:

@@ -131,7 +131,9 @@ def _residual_squares(ir: IR, likelihood: Likelihood, mode: Array, values: Array
     score = ir.family.score(likelihood.response, likelihood.trials, eta)["sigma"]
     squares = float(np.sum(score + 1) * np.exp(values[ir.residual]))
     if freedom >= 1 and squares < EXACT_FIT * ir.unit**2 * freedom and len(score) > len(mode):
-        raise DataError("The terms fit the response exactly, so there is no residual variance to estimate.")
+        raise DataError(
+            "The terms fit the response to seven digits or more, which leaves no residual variance to estimate."
+        )
     return squares
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hdlang.arrays import Tensor, namespace
+import numpy as np
+
+from hdlang.arrays import Sparse, Tensor, block_diagonal, diagonal, namespace
 
 
 def times(matrix: Tensor, vectors: Tensor) -> Tensor:
@@ -40,6 +42,12 @@ class Roots:
             else:
                 effects.append(own * root.matrix if root.matrix.ndim == 1 else own @ root.matrix.T)
         return xp.concat(effects, axis=-1)
+
+    def matrix(self) -> Sparse:
+        """`colour` as a sparse matrix."""
+        parts = [np.zeros((root.size, 0)) if root.matrix is None else root.matrix for root in self.parts]
+        whole = block_diagonal([diagonal(part) if part.ndim == 1 else part for part in parts])
+        return whole[:, np.argsort(np.concatenate([np.arange(root.span.start, root.span.stop) for root in self.parts]))]
 
     def project(self, gradient: Tensor) -> Tensor:
         """The transpose of `colour`."""

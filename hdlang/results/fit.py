@@ -158,7 +158,7 @@ class Fit:
 
 
 def _several(labels: Sequence[str] | str) -> tuple[str, ...]:
-    return (labels,) if isinstance(labels, str) else tuple(labels)
+    return (labels,) if isinstance(labels, str) else tuple(() if labels is None else labels)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

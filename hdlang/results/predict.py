@@ -138,10 +138,7 @@ def tabulate(
         for batch in batches:
             values[start : start + len(batch)], start = batch, start + len(batch)
         return pd.DataFrame(values, index=index, columns=pd.RangeIndex(count, name="draw"), copy=False)
-    try:
-        limits = None if exceeds is None else np.broadcast_to(np.asarray(exceeds, dtype=float), len(index))
-    except (TypeError, ValueError):
-        raise HdlangError("exceeds must be a number, or one number for each row.") from None
+    limits = None if exceeds is None else _limits(exceeds, index)
     parts, start = [], 0
     for batch in batches:
         columns = describe(batch, quantiles)
@@ -152,6 +149,19 @@ def tabulate(
         start += len(batch)
     names = [*describe(np.zeros((0, 2)), quantiles), *(["p_exceeds"] if limits is not None else [])]
     return pd.DataFrame(np.vstack([np.zeros((0, len(names))), *parts]), index=index, columns=names)
+
+
+def _limits(exceeds: Any, index: pd.Index) -> Array:
+    try:
+        aligned = (
+            exceeds.reindex(index) if isinstance(exceeds, pd.Series) and not exceeds.index.equals(index) else exceeds
+        )
+        limits = np.broadcast_to(np.asarray(aligned, dtype=float), len(index))
+    except (TypeError, ValueError):
+        limits = np.array([np.nan])
+    if np.isnan(limits).any():
+        raise HdlangError(f"exceeds must be a number, or one number for each of the {len(index):,} rows predicted.")
+    return limits
 
 
 def contrast(first: Prediction, second: Prediction, ratio: bool) -> tuple[Iterator[Array], pd.Index]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ def stream(seed: int, *words: str) -> np.random.Generator:
 
 def find_terms(layout: Layout, label: str) -> list[tuple[PredictorLayout, AnyTerm]]:
     """The terms that go by a label: one, or all those under a node. A later formula's take its prefix."""
-    wanted, known = label_key(str(label)), []
+    wanted, known = re.sub(r"^\(?1\|(.*?)\)?$", r"iid(\1)", label_key(str(label))), []
     for predictor in layout.predictors:
 
         def answers(names: Names, prefix: str = predictor.prefix) -> bool:
@@ -44,6 +45,8 @@ def find_terms(layout: Layout, label: str) -> list[tuple[PredictorLayout, AnyTer
                 found = [term for term in terms if any(term.names.label in (n.label, *n.aliases) for n in under)]
         if found:
             return [(predictor, term) for term in found]
+    if wanted == "eps" and layout.residual is not None:
+        raise HdlangError("eps is the noise, and not a term. A prediction of kind='mean' leaves it out.")
     raise HdlangError(f"The model has no term '{label}'. {suggestion(str(label), known)}")
 
 

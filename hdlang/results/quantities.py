@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from hdlang.arrays import Array
+from hdlang.arrays import Array, Sparse, identity
 from hdlang.errors import HdlangError, suggestion
 from hdlang.families.links import exp, inverse_link
 from hdlang.layout import Layout, Names, PredictorLayout, RandomLayout
@@ -64,6 +65,19 @@ def quantities(layout: Layout) -> list[Group]:
             levels = [Names(level) for level in term.basis.levels().astype(str)]
             groups.append(Group("effect", f"{predictor.prefix}effect", levels, partial(effects, term), term.names))
     return [group for group in groups if group.names]
+
+
+def linear_reports(layout: Layout, size: int) -> tuple[tuple[list[str], Sparse], tuple[list[str], Sparse]]:
+    """The labels of all coefficients and their map from a latent vector of this size; and the same for the effects."""
+    pick, coefs, maps = identity(size), [], []
+    for each in layout.predictors:
+        coefs += [f"{each.prefix}coef[{names.label}]" for term in each.linear for names in term.columns]
+        maps.append(
+            sparse.csr_array(each.uncentring @ each.loadings) @ pick[each.start : each.start + each.loadings.shape[1]]
+        )
+    labels = [label for group in quantities(layout) if group.kind == "effect" for label in group.labels()]
+    readouts = [pick[term.start : term.stop] for each in layout.predictors for term in each.random]
+    return (coefs, sparse.vstack(maps)), (labels, sparse.vstack([pick[:0], *readouts]))
 
 
 def find_quantity(groups: Sequence[Group], label: str) -> tuple[Group, int | slice]:

@@ -16,7 +16,7 @@ class Progress:
 
     def __init__(self, shown: bool) -> None:
         self.shown = shown
-        self.words, self.done, self.total = "Preparing", 0, 0
+        self.words, self.done, self.total = "Compiling", 0, 0
         self.finished = threading.Event()
         self.lock = threading.Lock()
         self.thread = threading.Thread(target=self._show, daemon=True)

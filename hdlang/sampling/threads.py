@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -17,8 +18,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def each_chain(work: Callable[[int, Tick], Result], chains: int, tick: Tick) -> list[Result]:
-    """A failure in one chain, or Ctrl-C, stops the others at their next tick."""
+def each_chain(
+    work: Callable[[int, Tick], Result], chains: int, tick: Tick, interrupt: Callable[[], None] = lambda: None
+) -> list[Result]:
+    """A failure in one chain, or Ctrl-C, stops the others at their next tick, or sooner if `interrupt` can."""
     stopped = threading.Event()
 
     def checked(count: int) -> None:
@@ -34,4 +37,7 @@ def each_chain(work: Callable[[int, Tick], Result], chains: int, tick: Tick) -> 
             return [future.result() for future in futures]
         finally:
             stopped.set()
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):
+                interrupt()
+                time.sleep(0.02)

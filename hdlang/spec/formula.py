@@ -9,7 +9,7 @@ from hdlang.errors import ModelError, Span
 from hdlang.spec.terms import RANDOM, Compound, LinearTerm, RandomTerm, check_covariate, random_term
 from hdlang.syntax.arguments import bind
 from hdlang.syntax.arithmetic import check_arithmetic
-from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Unary
+from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Unary, crossed
 from hdlang.syntax.printer import unparse
 
 MOST_TERMS = 2000
@@ -71,15 +71,22 @@ def _is_special(atom: Expr) -> bool:
     return isinstance(atom, Call) and atom.function in (*RANDOM, "offset")
 
 
+def _identity(atom: Expr) -> object:
+    """`iid(a:b)` is `iid(b:a)`."""
+    if isinstance(atom, Call) and atom.function == "iid" and len(atom.arguments) == 1:
+        return frozenset(crossed(atom.arguments[0])), atom.options
+    return atom
+
+
 def _distinct(products: list[LinearTerm]) -> list[LinearTerm]:
     """A linear term that is written twice counts once, as in R. For other terms that is a slip."""
-    kept: dict[frozenset[Expr], LinearTerm] = {}
+    kept: dict[object, LinearTerm] = {}
     for product in products:
-        first = kept.setdefault(product.key, product)
+        first = kept.setdefault(frozenset(map(_identity, product.atoms)), product)
         if first is not product and (_is_special(product.atoms[0]) or (first.name and product.name)):
             raise ModelError(f"{product.text} is in the formula twice.", product.span)
         if product.name:
-            kept[product.key] = replace(first, name=product.name)
+            kept[frozenset(map(_identity, product.atoms))] = replace(first, name=product.name)
     if len(kept) > MOST_TERMS:
         raise ModelError(f"The formula has more than {MOST_TERMS:,} terms.", products[-1].span)
     return list(kept.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hdlang.errors import ModelError, Source, Span, suggestion
+from hdlang.errors import ModelError, Source, suggestion
 from hdlang.families import FAMILIES, Family
 from hdlang.families.links import PROBABILITY_LINKS
 from hdlang.spec.forest import Forest
@@ -79,6 +79,9 @@ def read_model(source: Source) -> ModelSpec:
             unwritten = Formula(first.span, Name(first.span, parameter), Number(first.span, "1", 1.0))
             formula = _formula(parameter, parameter == family.first, residual, sections.get(parameter, [unwritten]))
             formulas.append(replace(formula, constant=parameter not in sections))
+    for term in (term for formula in formulas for term in formula.terms.linear):
+        if term.atoms == (first.left,):
+            raise ModelError("The response cannot explain itself.", term.span)
     return ModelSpec(source, first.left, family, options, tuple(formulas), data)
 
 
@@ -94,9 +97,11 @@ def _family(expr: Expr | None) -> tuple[Family, dict[str, Expr]]:
         return FAMILIES["gaussian"], {}
     call = as_call(expr, FAMILIES, "family")
     family = FAMILIES[call.function]
-    given = bind(call, options=family.options)
+    given = bind(call, options=(*family.options, "link"))
     if "link" in given:
-        family = replace(family, link=given.word("link", PROBABILITY_LINKS))
+        family = replace(
+            family, link=given.word("link", PROBABILITY_LINKS if "link" in family.options else [family.link])
+        )
     if "trials" in family.options and "trials" not in given:
         raise ModelError("binomial needs `trials=column`. For a response of 0 or 1, use bernoulli.", call.span)
     for name in ("trials", "se"):
@@ -160,7 +165,9 @@ def _formula(parameter: str, first: bool, residual: bool, statements: Sequence[S
     formula = statements[0]
     assert isinstance(formula, Formula)
     terms = read_terms(formula.right)
-    _check_labels(terms, formula.right.span)
+    if not (terms.intercept or terms.linear or terms.random or (terms.offsets and not first)):
+        raise ModelError("The formula has nothing to estimate.", formula.right.span)
+    _check_labels(terms)
     priors = [
         read_prior(each.quantity.text.rpartition("_")[2], each.label, each.distribution)
         for each in statements
@@ -177,9 +184,7 @@ def _formula(parameter: str, first: bool, residual: bool, statements: Sequence[S
     return FormulaSpec(parameter, "" if first else f"{parameter}_", terms, trees, coefs, scaling, constant=False)
 
 
-def _check_labels(terms: Terms, span: Span) -> None:
-    if not (terms.intercept or terms.linear or terms.random):
-        raise ModelError("The formula has nothing to estimate.", span)
+def _check_labels(terms: Terms) -> None:
     seen = set()
     every: list[Term] = [*terms.linear, *terms.leaves, *(term for term in terms.random if isinstance(term, Compound))]
     for term in every:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdlang.arrays import Array
-from hdlang.data.columns import SECONDS_A_DAY, to_dates, to_days
+from hdlang.data.columns import TICKS_A_DAY, to_dates, to_days
 from hdlang.data.table import Table
 from hdlang.errors import DataError
 from hdlang.syntax.nodes import Expr
@@ -19,7 +19,7 @@ LEAP_YEAR = np.datetime64("2000-01-01")
 
 @dataclass(frozen=True)
 class Axis:
-    """`unit` is number, second, month, or season: the day of the year, in a calendar that always has 29 February.
+    """`unit` is number, time (in milliseconds), month, or season: the day of a year that has 29 February.
 
     Months count from `shift` days after the first, so that the 15th, or the last day, of each is a whole number.
     """
@@ -35,8 +35,8 @@ class Axis:
             raise DataError(f"{unparse(self.expr)} held {had} in the fit, and must here too.", self.expr.span)
         if self.unit == "number":
             return values
-        if self.unit == "second":
-            return np.round(values * SECONDS_A_DAY)
+        if self.unit == "time":
+            return np.round(values * TICKS_A_DAY)
         days = values - self.shift
         months = np.floor(days + 1e-9).astype("datetime64[D]").astype("datetime64[M]")
         into = days - _days(months)
@@ -46,8 +46,8 @@ class Axis:
 
     def index(self, positions: Array) -> pd.Index:
         """Positions as the user would write them."""
-        if self.unit == "second":
-            return to_dates(positions / SECONDS_A_DAY)
+        if self.unit == "time":
+            return to_dates(positions / TICKS_A_DAY)
         if self.unit == "month":
             months = np.floor(positions + 1e-9).astype("datetime64[M]")
             length = _days(months + 1) - _days(months)
@@ -66,7 +66,7 @@ def choose_axis(expr: Expr, table: Table) -> Axis:
         dates = to_dates(days - shift)
         if (dates.is_month_start & (dates == dates.normalize())).all():
             return Axis(expr, "month", float(shift))
-    return Axis(expr, "second")
+    return Axis(expr, "time")
 
 
 def _days(dates: Array | np.datetime64) -> Array:

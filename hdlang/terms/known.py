@@ -61,6 +61,11 @@ def _decomposed(given: Sparse, form: str, name: str) -> Field:
     if size > MOST_DENSE:
         raise DataError(f"{name} has {size:,} rows. Above {MOST_DENSE:,}, give a sparse precision of full rank.")
     matrix = (given + given.T).toarray() / 2
+    sds = np.sqrt(np.maximum(np.diag(matrix), 0))
+    if form == "cov" and sds.all() and linalg.eigvalsh(matrix / np.outer(sds, sds))[0] > 1e-3:
+        # Plainly of full rank, however unequal its variances are.
+        factor = linalg.solve_triangular(linalg.cholesky(matrix, lower=True), np.eye(size), lower=True)
+        return make_field(sparse.csr_array(factor.T @ factor), factor=sparse.csr_array(factor))
     values, vectors = linalg.eigh(matrix)
     noise = max(_rounding(given.data) * np.sqrt(np.diff(given.indptr).max()), size * 2e-16 * abs(values).max())
     if values[0] < -max(2 * noise, 1e-8 * values[-1]) or values[-1] <= 0:

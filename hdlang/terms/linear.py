@@ -100,7 +100,7 @@ def read_product(atoms: Sequence[Expr], table: Table) -> Product:
         values = table.numbers(atom)
         if np.ptp(values) == 0:
             raise DataError(f"{unparse(atom)} is the same on every row, so it has no effect to estimate.", atom.span)
-        if not 1e-100 < np.abs(values).max() < 1e100:
+        if not 1e-30 < np.abs(values).max() < 1e30:
             raise DataError(f"{unparse(atom)} is too large or too small to compute with. Change its units.", atom.span)
         inner = atom.arguments[0] if isinstance(atom, Call) and atom.function == "I" else None
         match inner:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from hdlang.arrays import Array, Sparse, diagonal, gram, incidence, side_by_side
-from hdlang.data.columns import SECONDS_A_DAY
+from hdlang.data.columns import TICKS_A_DAY
 from hdlang.data.resources import Resources
 from hdlang.data.table import Table
 from hdlang.errors import DataError, ModelError, counted
@@ -135,7 +135,7 @@ def _period(arguments: Arguments, axis: Axis, table: Table) -> tuple[Axis, float
     if axis.unit == "number":
         raise ModelError(f"A period of '{word}' needs dates. For numbers, give a number.", arguments["period"].span)
     if word == "week":
-        return Axis(axis.expr, "second"), 7.0 * SECONDS_A_DAY
+        return Axis(axis.expr, "time"), 7.0 * TICKS_A_DAY
     return (axis, 12.0) if axis.unit == "month" else (Axis(axis.expr, "season"), 366.0)
 
 
@@ -156,7 +156,9 @@ def _build(order: int, arguments: Arguments, table: Table, resources: Resources)
     least = 3 if period else order + 1
     if min(len(knots) - (period is not None), len(values) + (period is not None)) < least:
         message = f"{unparse(arguments.call)} needs {least} or more distinct values of {unparse(axis.expr)}."
-        raise DataError(message, arguments.call.span)
+        raise DataError(
+            message + (" They must fall on as many points of the period." if period else ""), arguments.call.span
+        )
     gaps = np.diff(knots)
     walk = Walk(axis, order, knots if period is None else knots[:-1], period)
     ends = walk.levels()[[0, -1]].astype(str)

@@ -7,10 +7,8 @@ import pytest
 from scipy import special, stats
 
 import hdlang as hd
-from hdlang.sampling.backends import BACKENDS
 from tests.helpers import assert_mean, frame, model
 
-pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 REFERENCE = (
     "earnings eight_schools grid_forest grid_parsimonious grid_simpson_all kidiq latin neonatal penicillin "
     "scotland_bym2 wave_gap_expanded wave_ignorant wave_independent wave_pc wheat"
@@ -50,7 +48,7 @@ def test_known_standard_errors_and_no_variance(backend):
 
 
 def test_a_seed_gives_the_same_draws(backend):
-    bound = model("y ~ x")
+    bound = model("y ~ x + iid(g) + rw2(t)")
     first, again, other = (bound.fit(backend=backend, seed=seed)["coef[x]"] for seed in (5, 5, 6))
     np.testing.assert_array_equal(first, again)
     assert first[0, 0] != other[0, 0]
@@ -59,4 +57,5 @@ def test_a_seed_gives_the_same_draws(backend):
 
 @pytest.mark.parametrize("name", REFERENCE)
 def test_reference(backend, name, shared):
+    """A fit converges only if at most 0.1% of its transitions diverged."""
     assert runpy.run_path(str(shared / "check_reference.py"))["check"](shared / "reference" / name, backend, 1) == []

@@ -102,3 +102,37 @@ def test_expressions():
     assert table.numbers(expr('I((g == "b") + 2 * (d < "2020-06-01"))')).tolist() == [2, 1]
     with pytest.raises(hd.DataError, match="log.x - 1. is not a finite number on the row with index 0"):
         table.numbers(expr("log(x - 1)"))
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,012.8", "2,000.5", "3"], ["5%", "6%", "7%"], ["01/02/2024", "1 Jan 2024", "2.3.2024"]]
+)
+def test_quantities_in_another_form_never_pass_for_a_factor(cells):
+    with pytest.raises(hd.DataError, match="must hold numbers"):
+        hd.Model("y ~ x", {"y": [1, 2, 4], "x": cells})
+    assert len(hd.Model("y ~ factor(x)", {"y": [1, 2, 4], "x": cells}).ir.predictors[0].fixed.sd) == 3
+
+
+def test_what_may_be_read_two_ways_is_refused(tmp_path):
+    with pytest.raises(hd.DataError, match="both '1.1' and '1.10'"):
+        hd.Model("y ~ iid(g)", {"y": [1, 2, 4], "g": ["1.1", "1.10", "1.2"]})
+    with pytest.raises(hd.DataError, match="could mark thousands"):
+        read(tmp_path, "y;x\n0,1;1.200\n0,25;950\n", "y x")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (["2010-11", "2012-13", "2013-14"], ["2010-11"]),
+        (["2020-01", "2020-02", "2020-03"], ["2020-01", "new"]),
+        (["2020-01-05", "2020-02-05", "2020-03-05"], pd.to_datetime(["2020-01-05"])),
+        (["01001", "01002", "01003"], [1001, 7]),
+        (["2.50", "3.50", "4.50"], [2.5]),
+        (np.float32([0.1, 0.2, 0.3]), [0.1]),
+        (["NA", "US", "ZA"], ["NA"]),
+        (pd.date_range("2020-10-25", periods=3, freq="h", tz="UTC"), [pd.Timestamp("2020-10-25 02:00+02:00")]),
+    ],
+)
+def test_a_level_is_found_again_whatever_its_company(fitted, new):
+    fit = hd.fit("y ~ 0 + iid(g)", {"y": [1, 2, 4], "g": fitted}, prior_only=True)
+    np.testing.assert_array_equal(fit.predict({"g": new}, "mean", draws=True).iloc[0], fit["effect[u]"][..., 0].ravel())

@@ -82,6 +82,8 @@ def test_linear_leaves_add_unit_variance():
     slope, factor = map(row_covariance, model("y ~ x + g; tree: eps | beta", data).ir.blocks)
     standard = (data.x - data.x.mean()) / data.x.std(ddof=0)
     np.testing.assert_allclose(slope, np.outer(standard, standard), atol=1e-10)
+    alone = row_covariance(model("y ~ 0 + x; tree: eps | x", data).ir.blocks[0])
+    np.testing.assert_allclose(alone, slope, atol=1e-10)
     centred = pd.get_dummies(data.g, dtype=float).pipe(lambda each: each - each.mean()).to_numpy()
     np.testing.assert_allclose(factor, centred @ centred.T / np.mean(np.sum(centred**2, axis=1)), atol=1e-10)
 

@@ -1,0 +1,1 @@
+"""NUTS through a generated Stan program and CmdStan."""

@@ -1,0 +1,66 @@
+"""The program as people take it away: its code, its data, and what its quantities are called in hdlang."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from hdlang.errors import DataError
+from hdlang.ir import IR
+from hdlang.layout import Layout
+from hdlang.results.formats import as_csv
+from hdlang.results.quantities import linear_reports
+
+from .generate import generate, stan_plan
+
+RECORD = ".hdlang"  # digests of the files as they were written
+
+
+@dataclass(frozen=True)
+class Export:
+    code: str
+    data: dict[str, Any]
+    labels: pd.DataFrame
+
+    def write(self, folder: Path) -> list[Path]:
+        """Replaces only an earlier export that has not been edited, since the program is meant to be."""
+        texts = {"model.stan": self.code, "data.json": json.dumps(self.data), "labels.csv": as_csv(self.labels) + "\n"}
+        contents, record = {name: text.encode() for name, text in texts.items()}, folder / RECORD
+        try:
+            written = record.read_text(errors="replace").split() if record.exists() else []
+            for name, content in contents.items():
+                if (folder / name).exists() and _digest((folder / name).read_bytes()) not in (
+                    *written,
+                    _digest(content),
+                ):
+                    raise DataError(
+                        f"{folder / name} is not as hdlang wrote it, so it is left alone. Choose another folder."
+                    )
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, content in contents.items():
+                (folder / name).write_bytes(content)
+            record.write_text("\n".join(map(_digest, contents.values())))
+        except OSError as error:
+            raise DataError(f"Cannot write to {folder}: {error.strerror}.") from None
+        return [folder / name for name in contents]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def export(ir: IR, layout: Layout) -> Export:
+    (coefs, to_coefs), (effects, to_effects) = linear_reports(layout, ir.latent_size)
+    program = generate(ir, stan_plan(ir), sparse.vstack([to_coefs, to_effects], format="csr"), len(coefs))
+    labels = {f"coef[{place}]": label for place, label in enumerate(coefs, 1)}
+    for place, node in enumerate(layout.nodes, 1):
+        kinds = ("sd", "share") if node.has_share else ("sd",)
+        labels |= {f"{kind}[{place}]": f"{node.prefix}{kind}[{node.names.label}]" for kind in kinds}
+    labels |= {f"effect[{place}]": label for place, label in enumerate(effects, 1)}
+    return Export(program.code, program.data, pd.Series(labels).rename_axis("stan").to_frame("label"))

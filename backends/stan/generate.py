@@ -1,0 +1,41 @@
+"""A model as a Stan program and its data."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from hdlang.arrays import Array, Sparse
+from hdlang.ir import IR
+from hdlang.plan.build import make_plan
+from hdlang.plan.plan import Marginal, Plan
+
+from .effects import add_effects
+from .program import Program
+from .responses import add_likelihood
+from .variances import add_variances
+
+
+def stan_plan(ir: IR) -> Plan:
+    return make_plan(ir, kernels=False)
+
+
+def generate(ir: IR, plan: Plan, report: Sparse | None = None, coefficients: int = 0) -> Program:
+    """With no `report`, the same code leaves the coefficients and effects for the plan to recover."""
+    program = Program()
+    add_variances(program, plan.coordinates)
+    # Whether any effects are plain depends on the data. The code allows for it wherever it can happen at ordinary
+    # sizes, so that one binary serves all data.
+    with_plain = plan.plain is not None or len(ir.blocks) > isinstance(plan.response, Marginal)
+    add_effects(
+        program, plan, with_plain, sparse.csr_array((0, len(plan.centre))) if report is None else report, coefficients
+    )
+    if not isinstance(plan.response, Marginal):
+        add_likelihood(program, plan.response)
+    return program
+
+
+def parameters(plan: Plan, point: Array) -> dict[str, list[float]]:
+    """A point by the program's names, which are in the point's order."""
+    parts = np.split(point, [plan.sampled.start, plan.sampled.stop])
+    return {name: part.tolist() for name, part in zip(("free", "z", "w"), parts, strict=True)}

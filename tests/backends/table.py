@@ -1,0 +1,25 @@
+"""One table of models that covers every term, node, prior and family, for tests that hold the backends together."""
+
+from hdlang.plan.partition import Partition
+
+# A model, and the partition of its blocks if the test is to force one.
+MODELS = [
+    (
+        "y ~ x * g + rw1(t) + rw2(z, knots=6) + iid(h) + bym2(r, graph=G) + known(r, cov=K) + offset(n);"
+        "tree: eps | balance(equal(x, g), ignorant(rw1(t), rw2(z), bym2(r)), median=0.3); scale: mean;"
+        "prior: sd[iid(h)] ~ half_t(3, 1); prior: var[known(r)] ~ inv_gamma(2, 1); prior: coef[z] ~ normal(1, 2)",
+        None,
+    ),
+    (
+        "y ~ x + iid(g) + besag(r, graph=G) + rw2(t, period=6); prior: coef[*] ~ flat; prior: sd[total] ~ jeffreys;"
+        "prior: var[u] ~ flat",
+        Partition((), (0,)),
+    ),
+    ("y ~ iid(g); family: gaussian(se=z); prior: sd[u] ~ flat", None),
+    ("y ~ x; sigma ~ z + iid(h); prior: sd[u] ~ uniform(2)", None),
+    ("count ~ x + besag(r, graph=G) + iid(g); family: poisson; prior: sd[total] ~ half_cauchy(1)", Partition((), (1,))),
+    ("event ~ x + rw1(t); family: bernoulli; prior: sd[total] ~ half_normal(1)", None),
+    ("event ~ x + offset(40 * (t == 1) - 40 * (t == 2)); family: bernoulli(link=probit)", None),
+    ("hits ~ x; family: binomial(trials=n)", None),
+    ("hits ~ x + offset(-50 * (t == 2)); family: binomial(trials=n, link=cloglog)", None),
+]
