@@ -26,7 +26,7 @@ from hdlang.plan.coordinates import Bend, Coordinates
 from hdlang.sampling.diagnostics import bulk_ess_and_r_hat, in_batches
 from hdlang.sampling.threads import cores
 
-CHAINS, WARMUP, DRAWS, ESS = 4, 1000, 1000, 2000
+CHAINS, WARMUP, DRAWS, ESS = 4, 500, 500, 2000
 VARIABLES = ("coef", "sd", "effect")
 
 

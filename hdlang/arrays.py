@@ -69,6 +69,10 @@ def gram(design: Sparse, weights: Array | None = None) -> Sparse:
     return sparse.csr_array(sparse.csr_array(design.T) @ weighted)
 
 
+def kronecker(left: Sparse, right: Sparse) -> Sparse:
+    return sparse.csr_array(sparse.kron(left, right, format="csr"))
+
+
 def row_kronecker(left: Sparse, right: Sparse) -> Sparse:
     """Row i is the Kronecker product of row i of each."""
     counts = np.diff(left.indptr)

@@ -84,15 +84,24 @@ def _terms(formula: FormulaSpec, layout: PredictorLayout | None, table: Table | 
         covariates = products[term.label].covariates if layout else ()
         dated = table is not None and any(table.kind(each.expr) == "date" for each in covariates)
         words = ["linear, per day" if dated else "linear"] * bool(covariates) + words
-        added = f"; added, since {term.added_for} leaves it out" if term.added_for else ""
-        yield term.label, (f"{term.text}: " if term.name else "") + (" by a ".join(words) or "linear") + added
+        yield (
+            term.label,
+            (f"{term.text}: " if term.name else "") + (" by a ".join(words) or "linear") + _added(term.added_for),
+        )
     built = {term.names.label: term.words for term in layout.random} if layout else {}
     for random in formula.terms.leaves:
-        yield random.label, (f"{random.text}: " if random.name else "") + built.get(random.label, "random")
+        yield (
+            random.label,
+            (f"{random.text}: " if random.name else "") + built.get(random.label, "random") + _added(random.added_for),
+        )
     for offset in formula.terms.offsets:
         yield offset.label, "offset"
-    if any(term.call.function != "iid" for term in formula.terms.leaves):
+    if any(call.function != "iid" for term in formula.terms.leaves for call in term.calls):
         yield "scale", formula.scaling
+
+
+def _added(owner: str | None) -> str:
+    return f"; added, since {owner} leaves it out" if owner else ""
 
 
 def _drawn(tree: Tree) -> Iterator[str]:
@@ -145,6 +154,9 @@ def _variances(formula: FormulaSpec, lowered: Lowered | None) -> Iterator[tuple[
     for root in formula.trees:
         prior = nodes[id(root)].prior if nodes else root.prior and root.prior.prior
         words = _scale(prior) if prior else "penalised complexity, with P(sd > 3 s) = 0.05"
+        if root.prior is not None and root.prior.bound is not None:
+            found = words if nodes else f"{root.prior.prior.law}, with its scale yet to be found"
+            words = f"{found}; so {root.prior.bound.words()}"
         yield f"{formula.prefix}sd[{root.label}]", words + (" (default)" if root.prior is None else "")
         for tree in _top_down(root):
             if tree.children:

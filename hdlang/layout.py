@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hdlang.arrays import Array, spans
+from hdlang.arrays import Array, Sparse, identity, spans
 from hdlang.families import Family
 from hdlang.syntax.nodes import Expr
 from hdlang.terms.base import Basis
@@ -34,18 +34,27 @@ class LinearLayout:
 class RandomLayout:
     """The effects are `latent[start:stop]`. `innovation` scales the noise of unseen levels as the field was scaled.
 
-    `trend` is the label of a smooth's linear part.
+    `linear` labels the linear terms that hold what its constraints remove: a smooth's covariate, or the `by=`
+    and its product with that. `added_for` is the label of the product that called for it, if the user did not.
     """
 
     names: Names
     basis: Basis
-    columns: tuple[Expr, ...]
+    covariates: tuple[Expr, ...]
     start: int
     stop: int
     node: int
     innovation: float
     words: str
-    trend: str | None = None
+    linear: tuple[str, ...]
+    added_for: str | None
+
+    def readout(self) -> Sparse | None:
+        """The map from the effects to what is reported for the levels, unless they are the same."""
+        readout = self.basis.readout()
+        if self.basis.unit == 1:
+            return readout
+        return (identity(self.stop - self.start) if readout is None else readout) / self.basis.unit
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -30,3 +32,10 @@ def test_the_manual_runs(page, tmp_path, monkeypatch):
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(code, names)
     assert names["fit"].converged
+
+
+def test_the_examples_data_are_what_their_script_makes(tmp_path):
+    subprocess.run([sys.executable, EXAMPLES / "simulate.py", tmp_path], check=True)
+    made = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert made
+    assert made == {name: (EXAMPLES / name).read_text() for name in made}

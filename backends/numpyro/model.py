@@ -48,10 +48,29 @@ def _binomial(family: Family, trials: Tensor, eta: Mapping[str, Tensor]) -> dist
     return dist.Binomial(np.asarray(trials, dtype=int), logits=family.kernel(1, 1, eta) - family.kernel(0, 1, eta))
 
 
+def _negative_binomial(family: Family, trials: Tensor, eta: Mapping[str, Tensor]) -> dist.Distribution:
+    return dist.NegativeBinomial2(family.value("mu", eta), family.value("shape", eta))
+
+
 RESPONSES: dict[str, Callable[[Family, Tensor, Mapping[str, Tensor]], dist.Distribution]] = {
     "gaussian": lambda family, trials, eta: dist.Normal(eta["mu"], family.value("sigma", eta)),
     "bernoulli": _binomial,
     "binomial": _binomial,
+    "student": lambda family, trials, eta: dist.StudentT(
+        family.value("df", eta), eta["mu"], family.value("sigma", eta)
+    ),
+    "lognormal": lambda family, trials, eta: dist.LogNormal(eta["mu"], family.value("sigma", eta)),
+    "gamma": lambda family, trials, eta: dist.Gamma(family.value("shape", eta), jnp.exp(eta["shape"] - eta["mu"])),
+    "beta": lambda family, trials, eta: dist.Beta(
+        *(family.value("phi", eta) * jax.nn.sigmoid(sign * eta["mu"]) for sign in (1, -1))
+    ),
+    "negbin": _negative_binomial,
+    "zip": lambda family, trials, eta: dist.ZeroInflatedDistribution(
+        dist.Poisson(family.value("mu", eta)), gate_logits=eta["zi"]
+    ),
+    "zinb": lambda family, trials, eta: dist.ZeroInflatedDistribution(
+        _negative_binomial(family, trials, eta), gate_logits=eta["zi"]
+    ),
     "poisson": lambda family, trials, eta: dist.Poisson(family.value("mu", eta)),
 }
 

@@ -65,6 +65,8 @@ def add_effects(program: Program, plan: Plan, with_plain: bool, report: Sparse, 
     if isinstance(plan.response, Marginal):
         program.given("real", "N", plan.response.rows, "the observed rows")
         program.given("real", "squares", plan.response.squares, "y'y")
+    else:
+        program.add("parameters", "vector[D + G] z;  // the joint effects' standard scores under the guide")
     lines = [f"vector[D + G] s = append_row({'sd + 1e-50' if nodes else 'ones_vector(0)'}, 1)[node];"]
     if with_plain:
         _add_plain(program, plan)
@@ -131,7 +133,6 @@ def _add_marginal(program: Program, response: Marginal, lines: list[str], with_p
 
 
 def _add_sampled(program: Program, lines: list[str], latent: str) -> None:
-    program.add("parameters", "vector[D + G] z;  // the joint effects' standard scores under the guide")
     program.add("transformed parameters", "vector[M] latent;\nvector[D + G] unit;  // the joint effects over their sds")
     body = [
         *lines,

@@ -21,6 +21,16 @@ def _events(success: str, failure: str, function: str = "") -> Response:
     return Response(f"target += dot_product(y, {success}) + dot_product(trials - y, {failure});", function=function)
 
 
+def _inflated(counted: str) -> Response:
+    statement = f"""
+    for (n in 1:N) {{
+      real counted = {counted};
+      target += (y[n] == 0 ? log_sum_exp(eta_zi[n], counted) : counted) - log1p_exp(eta_zi[n]);
+    }}
+    """
+    return Response(statement, counts=True)
+
+
 LOG_PHI = """
 // log(Phi(x)). Stan's own has a rough gradient, and far below zero it is better as a series.
 vector log_phi(vector x) {
@@ -39,6 +49,13 @@ CLOGLOG = _events("log1m_exp(-exp(fmax(eta_p, -35))) + fmin(eta_p + 35, 0)", "-e
 # By family and link.
 RESPONSES = {
     ("gaussian", "identity"): Response("y ~ normal(eta_mu, exp(eta_sigma));"),
+    ("student", "identity"): Response("y ~ student_t(2 + exp(eta_df), eta_mu, exp(eta_sigma));"),
+    ("lognormal", "identity"): Response("y ~ lognormal(eta_mu, exp(eta_sigma));"),
+    ("gamma", "log"): Response("y ~ gamma(exp(eta_shape), exp(eta_shape - eta_mu));"),
+    ("beta", "logit"): Response("y ~ beta(exp(eta_phi) .* inv_logit(eta_mu), exp(eta_phi) .* inv_logit(-eta_mu));"),
+    ("negbin", "log"): Response("y ~ neg_binomial_2_log(eta_mu, exp(eta_shape));", counts=True),
+    ("zip", "log"): _inflated("poisson_log_lpmf(y[n] | eta_mu[n])"),
+    ("zinb", "log"): _inflated("neg_binomial_2_log_lpmf(y[n] | eta_mu[n], exp(eta_shape[n]))"),
     ("poisson", "log"): Response("y ~ poisson_log(eta_mu);", counts=True),
     ("bernoulli", "logit"): Response("y ~ bernoulli_logit(eta_p);", counts=True),
     ("bernoulli", "probit"): PROBIT,

@@ -24,6 +24,8 @@ class Family(ABC):
     name: ClassVar[str]
     first: ClassVar[str] = "mu"
     others: ClassVar[Mapping[str, str]] = {}
+    # Where default intercept priors are centred, if not at zero.
+    centres: ClassVar[Mapping[str, float]] = {}
     options: ClassVar[tuple[str, ...]] = ()
     support: ClassVar[str] = "a finite number"
     # Whether the first predictor is in the response's units, with sigma as its residual sd.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import gammaln, logsumexp
+from scipy.special import expit, gammaln, logsumexp
 
-from hdlang.arrays import Array, Tensor
+from hdlang.arrays import Array, Tensor, namespace
 from hdlang.families.base import Etas, Family
-from hdlang.families.links import PROBABILITY_LINKS, exp
+from hdlang.families.gammas import positive, rising, rising_slope
+from hdlang.families.links import PROBABILITY_LINKS, exp, softplus
 
 LARGEST_RATE = 1e18  # NumPy draws no Poisson beyond this, where its noise is below a billionth
 
@@ -81,6 +83,9 @@ class Poisson(Family):
     def constant(self, y: Array, trials: Array) -> Array | float:
         return -gammaln(y + 1)
 
+    def log_zero(self, eta: Etas) -> Tensor:
+        return -exp(eta["mu"])
+
     def score(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
         return {"mu": y - exp(eta["mu"])}
 
@@ -98,6 +103,79 @@ class Poisson(Family):
 
     def open_ends(self, y: Array, trials: Array) -> tuple[Array, Array]:
         return y == 0, np.zeros(len(y), dtype=bool)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """The variance is mu + mu^2 / shape."""
+
+    name = "negbin"
+    others = {"shape": "log"}
+
+    def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:
+        shape = positive(eta["shape"])
+        return rising(shape, y) + y * eta["mu"] - (y + shape) * softplus(eta["mu"] - eta["shape"])
+
+    def log_zero(self, eta: Etas) -> Tensor:
+        return -positive(eta["shape"]) * softplus(eta["mu"] - eta["shape"])
+
+    def score(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
+        shape = positive(eta["shape"])
+        expected = (y + shape) * expit(eta["mu"] - eta["shape"])
+        return {"mu": y - expected, "shape": rising_slope(shape, y) + expected + self.log_zero(eta)}
+
+    def information(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
+        spread = expit(eta["mu"] - eta["shape"])
+        return {"mu": positive(eta["shape"]) * spread, "shape": spread**2 / 2}
+
+    def draw(self, rng: np.random.Generator, trials: Array, eta: Etas) -> Array:
+        shape = positive(eta["shape"])
+        return draw_poisson(rng, rng.standard_gamma(shape) / shape * exp(eta["mu"]))
+
+
+@dataclass(frozen=True)
+class ZeroInflatedPoisson(Poisson):
+    """With probability zi the response is zero, and otherwise it is one of the `counts`, whose mean is mu."""
+
+    name = "zip"
+    others = {"zi": "logit"}
+    counts: ClassVar[Poisson] = Poisson()
+
+    @property
+    def mean_parameters(self) -> tuple[str, ...]:
+        return ("mu", "zi")
+
+    def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:
+        xp, counted = namespace(y, eta["zi"]), self.counts.kernel(y, trials, eta)
+        return xp.where(y == 0, xp.logaddexp(eta["zi"], counted), counted) - softplus(eta["zi"])
+
+    def score(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
+        counted = np.where(y == 0, expit(self.counts.log_zero(eta) - eta["zi"]), 1)
+        scores = {name: counted * each for name, each in self.counts.score(y, trials, eta).items()}
+        return {**scores, "zi": expit(-eta["zi"]) - counted}
+
+    def information(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
+        zi, log_zero = expit(eta["zi"]), self.counts.log_zero(eta)
+        inflated = expit(eta["zi"] - log_zero)
+        kept = (1 - zi) * (1 - inflated * np.exp(log_zero))
+        counts = {name: kept * each for name, each in self.counts.information(y, trials, eta).items()}
+        return {**counts, "zi": -zi * (1 - zi) * inflated * np.expm1(log_zero)}
+
+    def mean(self, trials: Array, eta: Etas) -> Array:
+        return expit(-eta["zi"]) * exp(eta["mu"])
+
+    def draw(self, rng: np.random.Generator, trials: Array, eta: Etas) -> Array:
+        return self.counts.draw(rng, trials, eta) * (rng.random(np.shape(eta["zi"])) >= expit(eta["zi"]))
+
+    def open_ends(self, y: Array, trials: Array) -> tuple[Array, Array]:
+        return y == 0, y == 0
+
+
+@dataclass(frozen=True)
+class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):
+    name = "zinb"
+    others = {"shape": "log", "zi": "logit"}
+    counts = NegativeBinomial()
 
 
 def draw_poisson(rng: np.random.Generator, rate: Array) -> Array:

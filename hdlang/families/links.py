@@ -78,4 +78,4 @@ PROBABILITY_LINKS = {
 def inverse_link(link: str, eta: Tensor) -> Tensor:
     if link in PROBABILITY_LINKS:
         return exp(PROBABILITY_LINKS[link].logs(eta)[0])
-    return {"identity": lambda: eta, "log": lambda: exp(eta)}[link]()
+    return {"identity": lambda: eta, "log": lambda: exp(eta), "log(df - 2)": lambda: 2 + exp(eta)}[link]()

@@ -10,7 +10,17 @@ import qdldl
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from hdlang.arrays import Array, Sparse, block_diagonal, chunks, diagonal, identity, is_diagonal, side_by_side
+from hdlang.arrays import (
+    Array,
+    Sparse,
+    block_diagonal,
+    chunks,
+    diagonal,
+    identity,
+    is_diagonal,
+    kronecker,
+    side_by_side,
+)
 
 
 @dataclass(frozen=True)
@@ -118,6 +128,33 @@ def joined(fields: Sequence[Field]) -> Field:
         block_diagonal([field.null_space for field in fields]),
         np.concatenate([field.free + start for field, start in zip(fields, starts, strict=False)]),
         block_diagonal([field.factor for field in fields]),
+    )
+
+
+def kronecker_field(first: Field, second: Field) -> Field:
+    """The covariance is the Kronecker product, so each margin's constraints hold at every level of the other."""
+    swapped = first.size > second.size
+    small, large = (second, first) if swapped else (first, second)
+
+    def pair(of_small: Sparse, of_large: Sparse) -> Sparse:
+        return kronecker(of_large, of_small) if swapped else kronecker(of_small, of_large)
+
+    # Where the two sets of constraints overlap, the larger margin's are kept only across the smaller's free effects.
+    pick, whole = identity(small.size), identity(large.size)
+    constraints, null_spaces = [pair(small.constraints, whole)], [pair(small.null_space, whole)]
+    if large.rank < large.size:
+        pinned = np.setdiff1d(np.arange(small.size), small.free)
+        inverse = sparse.csr_array(np.linalg.inv(small.null_space[pinned].toarray()))
+        constraints.append(
+            pair(pick[small.free] - small.null_space[small.free] @ inverse @ pick[pinned], large.constraints)
+        )
+        null_spaces.append(pair(sparse.csr_array(small.constrain(pick[:, small.free])), large.null_space))
+    return Field(
+        kronecker(first.precision, second.precision),
+        sparse.csr_array(sparse.vstack(constraints)),
+        side_by_side(null_spaces),
+        np.add.outer(first.free * second.size, second.free).ravel(),
+        kronecker(first.factor, second.factor),
     )
 
 

@@ -53,3 +53,13 @@ def reduced_designs(parts: Sequence[Part]) -> list[Array]:
     values, vectors = np.linalg.eigh(projector.T @ products @ projector / np.outer(norms, norms))
     kept = values > RANK_TOLERANCE * max(values[-1], 1)
     return np.split(np.sqrt(values[kept])[:, None] * vectors[:, kept].T * norms, ends, axis=1)
+
+
+def distinct_rows(parts: Sequence[Part]) -> Array:
+    """One row of each kind, but for those that are all zero."""
+    rng = np.random.default_rng(0)
+    signature = np.zeros(parts[0][0].shape[0])
+    for design, field in parts:
+        signature += design @ rng.standard_normal(field.size) / (abs(design).max() or 1)
+    values, first = np.unique(signature, return_index=True)
+    return first[values != 0]

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array
+from hdlang.arrays import Array, identity
 from hdlang.data.resources import Resources
 from hdlang.data.table import Table
-from hdlang.errors import DataError
+from hdlang.errors import ModelError
 from hdlang.ir import IR, Block, Fixed, Node, Predictor
 from hdlang.layout import Layout, Names, NodeLayout, OffsetLayout, PredictorLayout, RandomLayout
 from hdlang.linalg.spans import Part
+from hdlang.lower.bounds import bounded_prior
 from hdlang.lower.linear import Coefficient, lower_linear
+from hdlang.lower.random import Random, lower_random
 from hdlang.lower.response import read_log_se, read_outcomes, read_response, read_trials, response_unit
 from hdlang.lower.trees import lower_split
-from hdlang.priors.scales import default_prior
+from hdlang.priors.scales import ScalePrior, default_prior
+from hdlang.spec.additions import added_linear
 from hdlang.spec.model import FormulaSpec, ModelSpec
 from hdlang.spec.trees import Tree
 from hdlang.syntax.nodes import Expr
-from hdlang.terms import TERMS
-from hdlang.terms.scaling import divisors
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
     log_se = None if se is None else read_log_se(se, table, allow_empty=True)
     offsets = [_offset(formula, table) for formula in spec.formulas]
     unit = response_unit(spec, response[observed], offsets[0][observed], None if log_se is None else log_se[observed])
-    centres = {"sigma": float(np.log(unit))}
+    centres = {**family.centres, "sigma": float(np.log(unit))}
     if observed.any():
         centres[family.first] = family.intercept(response[observed], trials[observed], offsets[0][observed])
 
@@ -96,33 +97,32 @@ def _add_predictor(
     grown: _Growing, formula: FormulaSpec, table: Table, resources: Resources, offset: Array, centre: float, unit: float
 ) -> None:
     linear = lower_linear(formula, table, centre, unit)
-    parts, built, sizes = dict(linear.leaves), {}, {}
-    for term in formula.terms.leaves:
-        try:
-            built[term.label] = each = TERMS[term.call.function].build(term.arguments, table, resources)
-        except DataError as error:
-            raise DataError(error.message, error.span or term.span) from None
-        design = each.basis.rows(table).known
-        sizes[term.label] = divisors(each, design, formula.scaling)
-        parts[term.label] = design, each.field.scaled(sizes[term.label])
-
+    built = {term.label: lower_random(term, table, resources, formula.scaling) for term in formula.terms.leaves}
+    parts = linear.leaves | {label: (each.design, each.margin.field) for label, each in built.items()}
+    first = len(grown.trees)
     for tree in formula.trees:
-        _add_node(grown, tree, formula.prefix, parts, len(table), unit)
-    first = len(grown.trees) - sum(1 for tree in formula.trees for _ in tree.walk())
+        _add_tree(grown, tree, formula.prefix, parts, len(table))
+        grown.nodes[-1] = replace(grown.nodes[-1], prior=_root_prior(grown, tree, parts, built, unit))
     nodes = {tree.term.label: place for place, tree in enumerate(grown.trees) if place >= first and tree.term}
 
     start = sum(design.shape[1] for predictor in grown.predictors for design in predictor.designs)
-    stop, random = start + linear.loadings.shape[1], []
-    trends = {term.key: term.label for term in formula.terms.linear}
-    for term in formula.terms.leaves:
-        node, each = nodes[term.label], built[term.label]
-        names = Names(term.label, (grown.trees[node].label, *grown.trees[node].aliases))
-        trend = None if term.trend is None else trends[frozenset([term.trend])]
-        stop += each.field.size
-        start_of, innovation = stop - each.field.size, float(sizes[term.label][0] ** -0.5)
-        random.append(
-            RandomLayout(names, each.basis, tuple(term.columns), start_of, stop, node, innovation, each.words, trend)
+    ends = np.cumsum([start + linear.loadings.shape[1], *(each.margin.field.size for each in built.values())]).tolist()
+    labels = {term.key: term.label for term in formula.terms.linear}
+    random = [
+        RandomLayout(
+            names=Names(term.label, (grown.trees[nodes[term.label]].label, *grown.trees[nodes[term.label]].aliases)),
+            basis=each.margin.basis,
+            covariates=tuple(term.covariates),
+            start=ends[place],
+            stop=ends[place + 1],
+            node=nodes[term.label],
+            innovation=each.margin.innovation,
+            words=each.words,
+            linear=tuple(labels[added.key] for added in added_linear(term)),
+            added_for=term.added_for,
         )
+        for place, (term, each) in enumerate(zip(formula.terms.leaves, built.values(), strict=True))
+    ]
     offsets = [
         OffsetLayout(Names(term.label, (term.text, "offset")), expr)
         for term, expr in zip(formula.terms.offsets, _offset_exprs(formula), strict=True)
@@ -146,15 +146,34 @@ def _add_predictor(
     )
 
 
-def _add_node(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], rows: int, unit: float) -> None:
+def _root_prior(
+    grown: _Growing, root: Tree, parts: dict[str, Part], built: dict[str, Random], unit: float
+) -> ScalePrior:
+    """For the tree that was added last."""
+    if root.prior is None:
+        return default_prior(unit)
+    if root.prior.bound is None:
+        return root.prior.prior
+    members = range(len(grown.trees) - len(list(root.walk())), len(grown.trees))
+    leaves = {place: parts[term.label] for place in members if (term := grown.trees[place].term)}
+    if not leaves:
+        raise ModelError("`bound=` is about terms, and this variance has only eps.", root.prior.span)
+    if root.term is not None and root.term.label in built:
+        margin = built[root.term.label].margin
+        readout = margin.basis.readout()
+        leaves = {members[0]: (identity(margin.field.size) if readout is None else readout, margin.field)}
+    nodes = [*grown.nodes[:-1], replace(grown.nodes[-1], prior=root.prior.prior)]
+    return bounded_prior(root.prior.prior, root.prior.bound, nodes, leaves)
+
+
+def _add_tree(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], rows: int) -> None:
     trees = list(root.walk())
     places = {id(tree): len(grown.nodes) + offset for offset, tree in enumerate(trees)}
     parents = {id(child): tree for tree in trees for child in tree.children}
-    prior = default_prior(unit) if root.prior is None else root.prior.prior
     for tree in trees:
         split, remark = lower_split(tree, parts, rows) if tree.children else (None, "")
         children = tuple(places[id(child)] for child in tree.children)
-        grown.nodes.append(Node(children, split, prior if tree is root else None))
+        grown.nodes.append(Node(children, split))
         parent = parents.get(id(tree))
         has_share = parent is not None and parent.kind != "equal"
         grown.names.append(

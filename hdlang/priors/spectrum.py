@@ -13,7 +13,7 @@ from hdlang.arrays import Array, gram, is_diagonal, side_by_side
 from hdlang.errors import ModelError
 from hdlang.linalg.constrained import ConstrainedSystem
 from hdlang.linalg.field import joined
-from hdlang.linalg.spans import Part, generic_values, reduced_designs, spans_values
+from hdlang.linalg.spans import Part, distinct_rows, generic_values, reduced_designs, spans_values
 from hdlang.priors.penalised import Distance, LinearDistance, RootDistance, SpectralDistance
 
 QUICK_DENSE = 600  # effects up to which eigenvalues beat sparse determinants
@@ -40,7 +40,8 @@ class Covariance:
 def split_distance(first: Covariance, second: Covariance, rows: int, base: float) -> Distance:
     """`base` is the second child's share in the base model: 0 for `shrink`."""
     if not (first.noise or second.noise):
-        kept = _distinct_rows([*first.parts, *second.parts])
+        # Repeated rows add nothing to the range of the covariances, and the distance is the same on any basis of it.
+        kept = distinct_rows([*first.parts, *second.parts])
         rows = len(kept)
         first, second = (
             Covariance(0, tuple((design[kept], field) for design, field in each.parts)) for each in (first, second)
@@ -59,16 +60,6 @@ def split_distance(first: Covariance, second: Covariance, rows: int, base: float
     if base == 0 and not one[count > 0].all():
         return RootDistance()
     return SpectralDistance(*_merged(one, other, count), base)
-
-
-def _distinct_rows(parts: Sequence[Part]) -> Array:
-    """Repeated rows add nothing to the range of the covariances, and the distance is the same on any basis of it."""
-    rng = np.random.default_rng(0)
-    signature = np.zeros(parts[0][0].shape[0])
-    for design, field in parts:
-        signature += design @ rng.standard_normal(field.size) / (abs(design).max() or 1)
-    values, first = np.unique(signature, return_index=True)
-    return first[values != 0]
 
 
 def _with_noise_apart(covariance: Covariance) -> Covariance:

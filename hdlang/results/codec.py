@@ -14,6 +14,7 @@ from hdlang.arrays import Array
 from hdlang.data.columns import Column
 from hdlang.data.table import Table
 from hdlang.families import FAMILIES, Family
+from hdlang.linalg.field import Field
 from hdlang.sampling.run import Run, Settings, Verdict
 from hdlang.syntax.nodes import Expr
 from hdlang.syntax.parser import parse_expression
@@ -25,7 +26,7 @@ RECORDS: dict[str, type] = {
     for kind in (
         *(layout.Layout, layout.PredictorLayout, layout.LinearLayout, layout.RandomLayout, layout.OffsetLayout),
         *(layout.NodeLayout, layout.Names, linear.Product, linear.Covariate, linear.Factor),
-        *(Run, Settings, Verdict, Table, Column),
+        *(Run, Settings, Verdict, Table, Column, Field),
         *BASES,
     )
 }
@@ -51,7 +52,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         return {"type": "sparse", "parts": parts, "shape": [int(each) for each in value.shape]}
     if isinstance(value, np.ndarray):
         arrays.append(value.ravel())
-        return {"type": "array", "place": len(arrays) - 1, "shape": list(value.shape)}
+        return {"type": "array", "place": len(arrays) - 1, "shape": list(value.shape), "dtype": value.dtype.name}
     if isinstance(value, dict):
         return {"type": "mapping", "items": {key: encode(each, arrays) for key, each in value.items()}}
     if isinstance(value, tuple | list):
@@ -70,7 +71,7 @@ def decode(value: Any, arrays: list[Array]) -> Any:
         case "family":
             return type(FAMILIES[value["name"]])(value["link"])
         case "array":
-            return arrays[value["place"]].reshape(value["shape"])
+            return arrays[value["place"]].reshape(value["shape"]).astype(value["dtype"], copy=False)
         case "sparse":
             matrix = sparse.csr_array(decode(value["parts"], arrays), shape=tuple(value["shape"]))
             matrix.check_format()

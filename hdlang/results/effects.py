@@ -13,6 +13,7 @@ from hdlang.results.predictors import find_terms, flat
 from hdlang.results.quantities import effects
 from hdlang.sampling.draws import Draws
 from hdlang.syntax.printer import unparse
+from hdlang.terms.product import Crossed, Multiplier
 
 
 def term_effect(layout: Layout, draws: Draws, label: str, linear: bool) -> tuple[Array, pd.Index]:
@@ -45,8 +46,25 @@ def _linear(predictor: PredictorLayout, term: LinearLayout, draws: Draws) -> tup
 
 def _random(predictor: PredictorLayout, term: RandomLayout, draws: Draws, linear: bool) -> tuple[Array, pd.Index]:
     values, levels = flat(effects(term, draws)), term.basis.levels()
-    if linear and term.trend is not None:
-        slope = _linear(predictor, next(each for each in predictor.linear if each.names.label == term.trend), draws)[0]
-        places = to_days(levels) if isinstance(levels, pd.DatetimeIndex) else levels.to_numpy(dtype=float)
-        values = values + (places - places.mean())[:, None] * slope
-    return values, levels.rename(":".join(dict.fromkeys(map(unparse, term.columns))) or "row")
+    names = [unparse(expr) for expr in term.covariates]
+    levels = levels.set_names([*names, *["row"] * levels.nlevels][: levels.nlevels])
+    if not (linear and term.linear):
+        return values, levels
+    by_label = {each.names.label: each for each in predictor.linear}
+    parts = [_linear(predictor, by_label[label], draws)[0] for label in term.linear]
+    by = term.basis.second.basis if isinstance(term.basis, Crossed) else None
+    if len(parts) == 1 and by is not None:
+        return values + (parts[0] if isinstance(by, Multiplier) else 0), levels
+    axis = levels.get_level_values(0)
+    places = (to_days(axis) if isinstance(axis, pd.DatetimeIndex) else axis.to_numpy(dtype=float))[:, None]
+    if isinstance(by, Multiplier):
+        # The whole varying coefficient of the `by=` covariate.
+        return values + parts[0] + places * parts[1], levels
+    slopes, product = parts[-1], by_label[term.linear[-1]].product
+    if by is not None and product.factors[0].reference >= 0:
+        main = next(
+            each for each in predictor.linear if each.product.powers == product.powers and not each.product.factors
+        )
+        slopes = np.insert(slopes, product.factors[0].reference, 0, axis=0) + _linear(predictor, main, draws)[0]
+    slopes = np.tile(slopes, (len(levels) // len(slopes), 1))
+    return values + (places - places.mean()) * slopes, levels

@@ -20,8 +20,16 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found.group())[1:-1], text)
 
 
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.index.nlevels == 1:
+        return frame
+    labels = [":".join(map(str, each)) for each in frame.index]
+    return frame.set_axis(pd.Index(labels, name=":".join(map(str, frame.index.names))))
+
+
 def as_table(frame: pd.DataFrame) -> str:
     """Each row gets the digits that its sd calls for."""
+    frame = _flat(frame)
     spreads = frame["sd"].to_numpy() if "sd" in frame else np.full(len(frame), np.nan)
     labels = [printable(str(each)).replace("\n", " ") for each in (frame.index.name or "", *frame.index)]
     columns = [
@@ -62,12 +70,16 @@ def as_csv(frame: pd.DataFrame) -> str:
         risky = isinstance(label, str) and label.startswith(FORMULA_START) and not DECIMAL.fullmatch(label)
         return f"'{label}" if risky else label
 
+    if frame.index.nlevels > 1:
+        index = frame.index.map(lambda labels: tuple(map(inert, labels))).set_names(list(map(inert, frame.index.names)))
+        return frame.set_axis(index).to_csv(lineterminator="\n").removesuffix("\n")
     index = frame.index if frame.index.dtype.kind in "iufM" else frame.index.map(inert)
     return frame.set_axis(index.rename(inert(frame.index.name))).to_csv(lineterminator="\n").removesuffix("\n")
 
 
 def as_json(frame: pd.DataFrame) -> str:
     """A list with an object for each row. JSON has no NaN, so that is null."""
+    frame = _flat(frame)
     key = "level" if frame.index.name in frame.columns else frame.index.name or "index"
     rows = frame.astype(object).where(np.isfinite(frame.to_numpy(dtype=float)), None).to_dict("records")
     return json.dumps([{key: label, **row} for label, row in zip(frame.index.tolist(), rows, strict=True)], default=str)

@@ -62,16 +62,17 @@ class Selection:
 
     def columns(self) -> list[Name]:
         exprs = [each.expr for term in self.linear for each in (*term.product.covariates, *term.product.factors)]  # type: ignore[attr-defined]
-        exprs += [expr for term in self.random for expr in term.columns] + [term.expr for term in self.offsets]
+        exprs += [expr for term in self.random for expr in term.covariates] + [term.expr for term in self.offsets]
         return [name for expr in exprs for name in columns_in(expr)]
 
 
 def select(predictor: PredictorLayout, draws: Draws, excluded: Collection[AnyTerm]) -> Selection:
     """A linear term that is left out is held at its mean. One that was added for a term leaves with it."""
     gone = {id(term) for term in excluded}
-    smooths = {term.names.label for term in predictor.random if id(term) in gone}
-    needed = {term.trend for term in predictor.random if id(term) not in gone}
-    gone |= {id(term) for term in predictor.linear if term.added_for in smooths and term.names.label not in needed}
+    products = {term.names.label for term in predictor.random if id(term) in gone}
+    gone |= {id(term) for term in predictor.random if term.added_for in products}
+    needed = {label for term in predictor.random if id(term) not in gone for label in term.linear}
+    gone |= {id(term) for term in predictor.linear if term.added_for and term.names.label not in needed}
     coefficients = flat(predictor.coefficients(draws.latent))
     kept = np.array([id(term) not in gone for term in predictor.linear for _ in term.columns], dtype=bool)
     if not kept.all():

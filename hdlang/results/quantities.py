@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array, Sparse, identity
+from hdlang.arrays import Array, Sparse, identity, is_diagonal
 from hdlang.errors import HdlangError, suggestion
 from hdlang.families.links import exp, inverse_link
 from hdlang.layout import Layout, Names, PredictorLayout, RandomLayout
@@ -62,7 +62,7 @@ def quantities(layout: Layout) -> list[Group]:
         groups += _variances(layout, predictor.prefix)
     for predictor in layout.predictors:
         for term in predictor.random:
-            levels = [Names(level) for level in term.basis.levels().astype(str)]
+            levels = [Names(level) for level in term.basis.level_labels()]
             groups.append(Group("effect", f"{predictor.prefix}effect", levels, partial(effects, term), term.names))
     return [group for group in groups if group.names]
 
@@ -76,7 +76,8 @@ def linear_reports(layout: Layout, size: int) -> tuple[tuple[list[str], Sparse],
             sparse.csr_array(each.uncentring @ each.loadings) @ pick[each.start : each.start + each.loadings.shape[1]]
         )
     labels = [label for group in quantities(layout) if group.kind == "effect" for label in group.labels()]
-    readouts = [pick[term.start : term.stop] for each in layout.predictors for term in each.random]
+    own = [(pick[term.start : term.stop], term.readout()) for each in layout.predictors for term in each.random]
+    readouts = [picked if readout is None else readout @ picked for picked, readout in own]
     return (coefs, sparse.vstack(maps)), (labels, sparse.vstack([pick[:0], *readouts]))
 
 
@@ -102,7 +103,12 @@ class UnknownLabel(HdlangError, KeyError):
 
 
 def effects(term: RandomLayout, draws: Draws) -> Array:
-    return draws.latent[..., term.start : term.stop]
+    values, readout = draws.latent[..., term.start : term.stop], term.readout()
+    if readout is None:
+        return values
+    if readout.shape[0] == readout.shape[1] and is_diagonal(readout):
+        return values * readout.diagonal()
+    return values @ readout.toarray().T
 
 
 def _coefficients(predictor: PredictorLayout, draws: Draws) -> Array:

@@ -101,7 +101,8 @@ def _read(file: h5py.File) -> dict[str, Any]:
         start = 0
         for term in predictor.random:
             stop = start + len(term.basis.levels())
-            latent[..., term.start : term.stop] = file[f"posterior/{predictor.prefix}effect"][..., start:stop]
+            if term.readout() is None:
+                latent[..., term.start : term.stop] = file[f"posterior/{predictor.prefix}effect"][..., start:stop]
             start = stop
     stats = {name: values[()] for name, values in file.get("sample_stats", {}).items() if values.ndim == 2}
     if "diverging" in stats:
@@ -118,7 +119,7 @@ def _in_posterior(layout: Layout, size: int) -> Array:
     """The part of the latent vector that the posterior group holds already."""
     held = np.zeros(size, dtype=bool)
     for term in (term for predictor in layout.predictors for term in predictor.random):
-        held[term.start : term.stop] = True
+        held[term.start : term.stop] = term.readout() is None
     return held
 
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 from hdlang.errors import ModelError, Span, suggestion
 from hdlang.spec.formula import Terms, group_terms
 from hdlang.spec.priors import CoefPrior, VariancePrior
-from hdlang.spec.terms import RANDOM, LinearTerm, Term, text_key
+from hdlang.spec.terms import RANDOM, LinearTerm, RandomTerm, Term, text_key
 from hdlang.spec.trees import SPLITS, Tree, leaf, split
-from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, crossed
-from hdlang.syntax.printer import label_key, unparse
+from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number
+from hdlang.syntax.parser import parse_expression
+from hdlang.syntax.printer import unparse
 
 BETA = ("beta", "beta_pc")
 POSITIONS = ("u", "w")
@@ -26,8 +27,11 @@ class Forest:
         self.terms, self.priors, self.coefs = terms, priors, coefs
         self.all_terms: list[Term] = [*terms.linear, *terms.random]
         self.eps = None if residual is None else Tree("eps", "eps", residual)
+        self.keys = {id(term): text_key(parse_expression(term.text)) for term in self.all_terms}
         self.placed: set[str] = set()
         self.spare: list[LinearTerm] = []
+        self.companions: list[RandomTerm] = []
+        self.written = [term for term in terms.random if not getattr(term, "added_for", None)]
 
     def grow(self, written: Sequence[Expr], formula: Span) -> tuple[Tree, ...]:
         # The first pass finds the linear terms that the trees name, which `beta` then leaves out.
@@ -35,11 +39,20 @@ class Forest:
             self._node(expr)
         named, self.placed = self.placed, set()
         self.spare = [term for term in self.terms.linear if term.label not in named and not self._has_prior(term)]
+        self.companions = [
+            term
+            for term in self.terms.leaves
+            if term.added_for and term.label not in named and not self._stands_alone(leaf(term))
+        ]
         roots = [root for root in map(self._node, written) if root is not None]
         eps = [] if self.eps is None else [self.eps]
-        left = [tree for tree in [*eps, *map(self._leaf, self.all_terms)] if tree.label not in self.placed]
-        alone = [tree for tree in left if any(tree.answers_to(prior.label.text) for prior in self.priors)]
-        left = [tree for tree in left if not isinstance(tree.term, LinearTerm) and all(tree is not x for x in alone)]
+        unplaced = [tree for tree in [*eps, *map(self._leaf, self.all_terms)] if tree.label not in self.placed]
+        alone, left = [], []
+        for tree in unplaced:
+            if self._stands_alone(tree):
+                alone.append(tree)
+            elif not isinstance(tree.term, LinearTerm) and tree.label not in self.placed:
+                left.append(self._place(tree, tree.span))
         if written and left:
             raise ModelError(
                 f"{left[0].label} is in no tree. Put it in one, or give it a prior of its own, "
@@ -54,13 +67,15 @@ class Forest:
             roots[0] = _total(roots[0])
         return self._with_priors([*roots, *alone])
 
+    def _stands_alone(self, tree: Tree) -> bool:
+        return any(tree.answers_to(prior.label.text) for prior in self.priors)
+
     def _has_prior(self, term: LinearTerm) -> bool:
-        own = any(leaf(term).answers_to(prior.label.text) for prior in self.priors)
-        return own or any(prior.names(term) for prior in self.coefs)
+        return self._stands_alone(leaf(term)) or any(prior.names(term) for prior in self.coefs)
 
     def _leaf(self, term: Term) -> Tree:
         taken = {each.label for each in self.all_terms}
-        words = [word for word, each in zip(POSITIONS, self.terms.random, strict=False) if each is term]
+        words = [word for word, each in zip(POSITIONS, self.written, strict=False) if each is term]
         return leaf(term).aliased(*(word for word in words if word not in taken))
 
     def _node(self, expr: Expr) -> Tree | None:
@@ -91,14 +106,12 @@ class Forest:
 
     def _term(self, expr: Expr) -> Term:
         position = POSITIONS.index(expr.text) if isinstance(expr, Name) and expr.text in POSITIONS else None
-        by_position = self.terms.random[position : position + 1] if position is not None else ()
+        by_position = self.written[position : position + 1] if position is not None else ()
         if isinstance(expr, Binary) and expr.operator in ("|", "||"):
             spelled = group_terms(expr)
             expr = spelled[0] if len(spelled) == 1 else expr
         found = [term for term in self.all_terms if isinstance(expr, Name) and term.name == expr.text] or [
-            term
-            for term in self.all_terms
-            if label_key(term.text) == text_key(expr) or getattr(term, "key", None) == frozenset(crossed(expr))
+            term for term in self.all_terms if self.keys[id(term)] == text_key(expr)
         ]
         if found and by_position and found[0].name is None:
             raise _ambiguous(found[0], expr.span)
@@ -120,7 +133,9 @@ class Forest:
         if tree.label in self.placed:
             raise ModelError(f"{tree.label} is in a tree already; a term has one place.", span)
         self.placed.add(tree.label)
-        return tree
+        # The terms that were added for a product share its place.
+        added = [self._place(leaf(term), span) for term in self.companions if term.added_for == tree.label]
+        return split(Call(span, "ignorant", ()), [tree, *added]) or tree
 
     def _with_priors(self, roots: list[Tree]) -> tuple[Tree, ...]:
         nodes = [node for root in roots for node in root.walk()]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from hdlang.errors import ModelError, Span
+from hdlang.spec.additions import added_linear, added_random
 from hdlang.spec.terms import RANDOM, Compound, LinearTerm, RandomTerm, check_covariate, random_term
 from hdlang.syntax.arguments import bind
 from hdlang.syntax.arithmetic import check_arithmetic
-from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Unary, crossed
+from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Option, Unary, crossed
 from hdlang.syntax.printer import unparse
 
 MOST_TERMS = 2000
@@ -46,19 +47,21 @@ def read_terms(expr: Expr) -> Terms:
         special = [atom for atom in product.atoms if isinstance(atom, Call) and _is_special(atom)]
         if not special:
             linear.append(product)
-        elif len(product.atoms) > 1:
-            raise ModelError(f"{unparse(special[0])} cannot be part of an interaction.", product.span)
+        elif len(product.atoms) > 1 and any(atom.function == "offset" for atom in special):
+            raise ModelError("An offset cannot be part of an interaction.", product.span)
+        elif len(special) < len(product.atoms):
+            other = unparse(next(atom for atom in product.atoms if not _is_special(atom)))
+            raise ModelError(f"To let {unparse(special[0])} vary with {other}, give it `by={other}`.", product.span)
         elif special[0].function == "offset":
             check_arithmetic(bind(special[0], ("x",))["x"])
             offsets.append(product)
         else:
-            random.append(replace(random_term(special[0]), name=product.name, span=product.span))
+            random.append(replace(random_term(special, product.span), name=product.name))
     for atom in (atom for term in linear for atom in term.atoms):
         check_covariate(atom)
     terms = Terms(expanded.intercept is not False, (), tuple(random), tuple(offsets))
-    linear += [
-        LinearTerm((term.trend,), term.span, added_for=term.label) for term in terms.leaves if term.trend is not None
-    ]
+    terms = replace(terms, random=(*terms.random, *added_random(terms.leaves)))
+    linear += [each for term in terms.leaves for each in added_linear(term)]
     return replace(terms, linear=tuple(sorted(_distinct(linear), key=lambda term: len(term.atoms))))
 
 
@@ -164,14 +167,24 @@ def _power(expr: Binary) -> list[LinearTerm]:
 
 
 def _grouped(expr: Binary) -> list[LinearTerm]:
-    """lme4's `(1 | g)` and `(1 | a/b)`."""
+    """lme4's `(1 | g)`, `(1 | a/b)`, `(0 + x | g)` and `(1 + x || g)`."""
     effects = _expand(expr.left)
-    if effects.products or effects.intercept is False:
-        raise ModelError("Only an intercept can vary by group: write `(1 | g)`.", expr.left.span)
-    terms = []
-    for group in _factors(expr.right):
-        cells = (
-            group.atoms[0] if len(group.atoms) == 1 else Chain(group.span, group.atoms, (":",) * (len(group.atoms) - 1))
+    slopes: list[Expr | None] = [] if effects.intercept is False else [None]
+    for product in effects.products:
+        if any(map(_is_special, product.atoms)):
+            raise ModelError("Only covariates can vary by group.", product.span)
+        slopes.append(
+            product.atoms[0] if len(product.atoms) == 1 else Call(product.span, "I", (_joined(product, "*"),))
         )
-        terms.append(LinearTerm((Call(expr.span, "iid", (cells,)),), expr.span))
-    return terms
+    if not slopes:
+        raise ModelError("Nothing varies by group here. Write `(1 | g)`.", expr.left.span)
+    if len(slopes) > 1 and expr.operator == "|":
+        raise ModelError("Correlated slopes are not available. Write `||` for independent ones.", expr.span)
+    options = [() if slope is None else (Option(slope.span, "by", slope),) for slope in slopes]
+    calls = [Call(expr.span, "iid", (_joined(group, ":"),), each) for group in _factors(expr.right) for each in options]
+    return [LinearTerm((call,), expr.span) for call in calls]
+
+
+def _joined(product: LinearTerm, operator: str) -> Expr:
+    atoms = product.atoms
+    return atoms[0] if len(atoms) == 1 else Chain(product.span, atoms, (operator,) * (len(atoms) - 1))

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from hdlang.errors import ModelError, Span
+from hdlang.priors.bounds import LEAST_ALPHA, Bound
 from hdlang.priors.scales import ScalePrior, pc_prior
 from hdlang.spec.terms import LinearTerm
 from hdlang.syntax.arguments import Arguments, as_call, bind
@@ -18,6 +19,8 @@ DISTRIBUTIONS = {
     "sd": ("pc", "half_normal", "half_cauchy", "half_t", "uniform", "jeffreys", "flat"),
     "var": ("inv_gamma", "flat"),
 }
+BOUNDED = ("pc", "half_normal", "half_cauchy", "uniform", "inv_gamma")
+TRUTHS = ("TRUE", "FALSE", "True", "False", "true", "false")
 ALL = "*"
 INTERCEPT = "intercept"
 # Squares of scales must not overflow.
@@ -49,6 +52,7 @@ class VariancePrior:
     label: Name
     prior: ScalePrior
     span: Span
+    bound: Bound | None = None  # if there is one, the prior's scale is yet to be found
 
 
 def _bare(atom: Expr) -> str:
@@ -64,6 +68,8 @@ def read_prior(quantity: str, label: Name, expr: Expr) -> CoefPrior | VariancePr
             message = f"{function} is a prior for {other}[...]. For {quantity}[...], use one of {choices}."
             raise ModelError(message, expr.span)
     call = as_call(expr, DISTRIBUTIONS[quantity], "distribution")
+    if call.function in BOUNDED and any(option.name in ("bound", "pointwise") for option in call.options):
+        return VariancePrior(label, ScalePrior(call.function), expr.span, _bound(call))
     if quantity != "coef":
         return VariancePrior(label, _scale_prior(quantity, call), expr.span)
     if call.function == "flat":
@@ -71,6 +77,16 @@ def read_prior(quantity: str, label: Name, expr: Expr) -> CoefPrior | VariancePr
         return CoefPrior(label, 0.0, math.inf, expr.span)
     given = bind(call, ("mean", "sd"))
     return CoefPrior(label, given.number("mean"), _positive(given, "sd"), expr.span)
+
+
+def _bound(call: Call) -> Bound:
+    given = bind(call, ("a",) if call.function == "inv_gamma" else ("s",), ("bound", "alpha", "pointwise"))
+    if "s" in given:
+        raise ModelError("`bound=` takes the place of the scale. Give one or the other.", given["s"].span)
+    if "a" in given and given.number("a") != 1:
+        raise ModelError("With `bound=`, inv_gamma has a = 1.", given["a"].span)
+    pointwise = "pointwise" in given and given.word("pointwise", TRUTHS).lower() == "true"
+    return Bound(_positive(given, "bound"), given.number("alpha", LEAST_ALPHA, 1 - LEAST_ALPHA), pointwise)
 
 
 def _positive(given: Arguments, name: str) -> float:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hdlang.errors import ModelError, Span, suggestion
 from hdlang.syntax.arguments import Arguments, bind
 from hdlang.syntax.arithmetic import FUNCTIONS, check_arithmetic
-from hdlang.syntax.nodes import Call, Expr, Name, columns_in
+from hdlang.syntax.nodes import Call, Expr, Name, columns_in, crossed
 from hdlang.syntax.printer import label_key, unparse
 from hdlang.terms import TERMS
 
+BY = "by"
 RANDOM = (*TERMS, "bym2")
 # What users of other packages type, and what it is called here.
 ELSEWHERE = {
-    "s": "rw2(x)",
-    "bs": "rw2(x)",
+    "s": "ps(x) or rw2(x)",
+    "te": "ps(x):ps(z)",
+    "bs": "ps(x)",
     "f": "iid(g), rw2(x) or besag(region, graph=...)",
     "C": "factor(x)",
     "as.factor": "factor(x)",
@@ -52,35 +55,46 @@ class LinearTerm:
 
 @dataclass(frozen=True)
 class RandomTerm:
-    call: Call
+    """One call, or the product of two. A term that was `added_for` a product may have its `by=` `centred`."""
+
+    calls: tuple[Call, ...]
     span: Span
     name: str | None = None
+    added_for: str | None = None
+    centred: bool = False
 
     @property
-    def arguments(self) -> Arguments:
-        kind = TERMS[self.call.function]
-        return bind(self.call, (kind.argument,), kind.options)
+    def arguments(self) -> list[Arguments]:
+        return [
+            bind(call, (TERMS[call.function].argument,), (*TERMS[call.function].options, "by")) for call in self.calls
+        ]
 
     @property
-    def covariate(self) -> Expr | None:
-        return self.arguments.values.get(TERMS[self.call.function].argument)
+    def covariates(self) -> list[Expr]:
+        """Each call's argument, and then its `by=`."""
+        names = [(given, name) for given in self.arguments for name in (TERMS[given.call.function].argument, "by")]
+        return [given[name] for given, name in names if name in given]
 
     @property
     def text(self) -> str:
-        return f"{self.call.function}({'' if self.covariate is None else unparse(self.covariate)})"
+        return ":".join(_call_text(given, TERMS[given.call.function].argument) for given in self.arguments)
 
     @property
     def label(self) -> str:
         return self.name or self.text
 
     @property
-    def columns(self) -> list[Name]:
-        return [] if self.covariate is None else columns_in(self.covariate)
+    def key(self) -> frozenset[str]:
+        return frozenset(_call_text(given, TERMS[given.call.function].argument) for given in self.arguments)
 
     @property
-    def trend(self) -> Expr | None:
-        """The covariate whose linear effect this term's constraints remove."""
-        return self.covariate if TERMS[self.call.function].trend(self.arguments) else None
+    def columns(self) -> list[Name]:
+        return [name for expr in self.covariates for name in columns_in(expr)]
+
+
+def _call_text(given: Arguments, argument: str) -> str:
+    parts = [unparse(given[argument])] if argument in given else []
+    return f"{given.call.function}({', '.join(parts + ([f'by={unparse(given[BY])}'] if BY in given else []))})"
 
 
 @dataclass(frozen=True)
@@ -101,20 +115,29 @@ class Compound:
 Term = LinearTerm | RandomTerm | Compound
 
 
-def random_term(call: Call) -> RandomTerm | Compound:
-    if call.function != "bym2":
-        term = RandomTerm(call, call.span)
-        TERMS[call.function].check(term.arguments)
+def random_term(calls: Sequence[Call], span: Span) -> RandomTerm | Compound:
+    if len(calls) > 1:
+        if len(calls) > 2:
+            raise ModelError("A product has two random terms.", span)
+        for call in calls:
+            if call.function == "bym2":
+                raise ModelError("bym2 is two terms. Write a product for each of iid() and besag().", call.span)
+            if any(option.name == BY for option in call.options):
+                raise ModelError("A term in a product cannot also have `by=`.", call.span)
+    if calls[0].function != "bym2":
+        term = RandomTerm(tuple(calls), span)
+        for given in term.arguments:
+            TERMS[given.call.function].check(given)
+            if BY in given:
+                check_covariate(given[BY])
         return term
-    given = bind(call, ("region",), ("graph", "median"))
+    (call,) = calls
+    given = bind(call, ("region",), ("graph", "median", BY))
     given["graph"]
     shared = tuple(option for option in call.options if option.name not in ("region", "median"))
-    members = tuple(
-        RandomTerm(Call(call.span, kind, (given["region"],), shared), call.span) for kind in ("iid", "besag")
-    )
-    TERMS["besag"].check(members[1].arguments)
+    members = [random_term([Call(call.span, kind, (given["region"],), shared)], span) for kind in ("iid", "besag")]
     node = Call(call.span, "shrink", (), tuple(option for option in call.options if option.name == "median"))
-    return Compound(f"bym2({unparse(given['region'])})", node, members, call.span)
+    return Compound(_call_text(given, "region"), node, tuple(members), span)  # type: ignore[arg-type]
 
 
 def check_covariate(expr: Expr) -> None:
@@ -130,8 +153,12 @@ def check_covariate(expr: Expr) -> None:
         raise ModelError("This uses no column, so it is the same on every row.", expr.span)
 
 
-def text_key(expr: Expr) -> str:
-    """What a term's text is matched by, whichever options it is written with."""
-    if isinstance(expr, Call) and expr.function in RANDOM:
-        expr = replace(expr, options=())
-    return label_key(unparse(expr))
+def text_key(expr: Expr) -> frozenset[str]:
+    """What a term is matched by: its parts in any order, with no options but `by=`."""
+
+    def bare(part: Expr) -> Expr:
+        if isinstance(part, Call) and part.function in RANDOM:
+            return replace(part, options=tuple(option for option in part.options if option.name == BY))
+        return part
+
+    return frozenset(label_key(unparse(bare(part))) for part in crossed(expr))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hdlang.errors import ModelError, counted, suggestion
 from hdlang.syntax.arithmetic import constant
@@ -16,6 +16,7 @@ from hdlang.syntax.printer import unparse
 class Arguments:
     call: Call
     values: dict[str, Expr]
+    defaults: dict[str, int] = field(default_factory=dict)
 
     def __contains__(self, name: str) -> bool:
         return name in self.values

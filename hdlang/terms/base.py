@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import pandas as pd
 
@@ -29,15 +29,32 @@ class Rows:
     keys: Sequence[str] = ()
 
 
-class Basis(Protocol):
+class Basis(ABC):
     """The frozen state that places rows on a term's effects. It is saved with a fit."""
 
+    @abstractmethod
     def rows(self, table: Table) -> Rows: ...
 
+    @abstractmethod
     def levels(self) -> pd.Index: ...
 
     def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
         """The expressions that are read as labels, with the labels that the fit knew."""
+        return []
+
+    def readout(self) -> Sparse | None:
+        """The map from the effects to the levels, unless they are the same."""
+        return None
+
+    @property
+    def unit(self) -> float:
+        """What the levels' values are divided by, to report them per unit of a `by=` covariate."""
+        return 1.0
+
+    def level_labels(self) -> list[str]:
+        levels = self.levels()
+        parts = [levels.get_level_values(place).astype(str).tolist() for place in range(levels.nlevels)]
+        return [":".join(each) for each in zip(*parts, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -52,10 +69,11 @@ class Built:
 
 @dataclass(frozen=True)
 class TermKind:
-    """`check` needs no data. `trend` says whether the constraints remove a line in the term's covariate."""
+    """`check` needs no data. The constraints remove the mean if `centred`, and a line in the covariate if `trend`."""
 
     argument: str
     options: tuple[str, ...]
     check: Callable[[Arguments], None]
     build: Callable[[Arguments, Table, Resources], Built]
+    centred: bool = False
     trend: Callable[[Arguments], bool] = lambda _: False

@@ -45,4 +45,4 @@ def _build(arguments: Arguments, table: Table, resources: Resources) -> Built:
     return Built(basis, field, words, groups)
 
 
-BESAG = TermKind("region", ("graph",), _check, _build)
+BESAG = TermKind("region", ("graph",), _check, _build, centred=True)

@@ -32,10 +32,10 @@ def lattice(values: Array, width: float | None = None) -> Array | None:
     return None if found is None else values[0] + np.arange(found + 1) * (width / found)
 
 
-def crowded(values: Array, gaps: int) -> bool:
-    """Whether a tenth of so many even gaps would hold three quarters of the distinct values."""
+def crowded(values: Array, gaps: int, busiest: int = 0) -> bool:
+    """Whether the `busiest` of so many even gaps, by default a tenth, would hold 3/4 of the distinct values."""
     counts = np.sort(np.histogram(values - values[0], bins=gaps)[0])
-    return bool(len(values) >= 8 and counts[-max(1, gaps // 10) :].sum() > 0.75 * len(values))
+    return bool(len(values) >= 8 and counts[-(busiest or max(1, gaps // 10)) :].sum() > 0.75 * len(values))
 
 
 def knots(values: Array, count: int) -> Array:

@@ -23,7 +23,7 @@ from hdlang.terms.levels import check_labels
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(Basis):
     """`cells` has a row for each combination of labels that the data had."""
 
     exprs: tuple[Expr, ...]
@@ -54,7 +54,7 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class EachRow:
+class EachRow(Basis):
     """One level for each of the model's rows. Any other row is a new level."""
 
     count: int
@@ -67,9 +67,6 @@ class EachRow:
 
     def levels(self) -> pd.Index:
         return pd.RangeIndex(1, self.count + 1)
-
-    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
-        return []
 
 
 def _combinations(codes: Sequence[Array]) -> tuple[Array, Array]:

@@ -11,11 +11,11 @@ from hdlang.arrays import incidence
 from hdlang.data.table import Table
 from hdlang.syntax.arithmetic import check_arithmetic
 from hdlang.syntax.nodes import Call, Expr
-from hdlang.terms.base import Rows
+from hdlang.terms.base import Basis, Rows
 
 
 @dataclass(frozen=True)
-class ListedLevels:
+class ListedLevels(Basis):
     expr: Expr
     labels: tuple[str, ...]
     owner: str

@@ -90,11 +90,15 @@ class Product:
         return incidence(np.where(present, column - self.skips_first, -1), self.width, values)
 
 
+def is_factor(atom: Expr, table: Table) -> bool:
+    return table.kind(atom) == "text" or (isinstance(atom, Call) and atom.function == "factor")
+
+
 def read_product(atoms: Sequence[Expr], table: Table) -> Product:
     powers: Counter[Expr] = Counter()
     factors = []
     for atom in atoms:
-        if table.kind(atom) == "text" or (isinstance(atom, Call) and atom.function == "factor"):
+        if is_factor(atom, table):
             factors.append(read_factor(atom, table))
             continue
         values = table.numbers(atom)

@@ -16,6 +16,9 @@ def divisors(built: Built, design: Sparse, scaling: str) -> Array:
     groups = (np.zeros(field.size, dtype=int) if built.groups is None else built.groups) + 1
     if scaling == "none" or not groups.any():
         return np.ones(field.size)
+    readout = built.basis.readout()
+    if scaling == "geometric" and readout is not None:
+        return np.full(field.size, np.exp(np.log(np.sum((readout @ field.root()) ** 2, axis=1)).mean()))
     variances = field.variances()
     # A level that the constraints hold at zero has no say.
     counts = variances > 1e-24 * variances.max()
@@ -25,7 +28,7 @@ def divisors(built: Built, design: Sparse, scaling: str) -> Array:
     else:
         products = gram(design)
         on_rows = np.sum([np.einsum("ij,ij->i", part, products @ part) for part in field.root_columns()], axis=0)
-        rows = np.bincount(groups, design.sum(axis=0))
+        rows = np.bincount(groups, design.sum(axis=0)) if built.groups is not None else np.array([0, design.shape[0]])
         on_levels = np.bincount(groups, variances) / levels
         sizes = np.where(rows > 0, np.bincount(groups, on_rows) / np.maximum(rows, 1e-300), on_levels)
     sizes[0] = 1

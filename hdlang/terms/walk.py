@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,18 +17,18 @@ from hdlang.errors import DataError, ModelError, counted
 from hdlang.linalg.field import Field, make_field
 from hdlang.syntax.arguments import Arguments, literal
 from hdlang.syntax.arithmetic import check_arithmetic
-from hdlang.syntax.nodes import Expr, Name, Text
+from hdlang.syntax.nodes import Name, Text
 from hdlang.syntax.printer import unparse
 from hdlang.terms import grid
 from hdlang.terms.axis import Axis, choose_axis
-from hdlang.terms.base import Built, Rows, TermKind
+from hdlang.terms.base import Basis, Built, Rows, TermKind
 
 MOST_STEPS_AHEAD = 10_000
 PERIODS = ("week", "year")
 
 
 @dataclass(frozen=True)
-class Walk:
+class Walk(Basis):
     """Effects at `knots`, joined by lines. If there is a `period`, the last knot is followed by the first."""
 
     axis: Axis
@@ -44,36 +43,43 @@ class Walk:
             place = _snapped(np.interp(offsets % self.period, np.append(knots, self.period), np.arange(size + 1)))
             return Rows(_interpolation(place, size + 1) @ incidence(np.arange(size + 1) % size, size))
         gaps = np.diff(knots)
-        before, after = np.maximum(-offsets, 0) / gaps[0], np.maximum(offsets - knots[-1], 0) / gaps[-1]
-        before, after = _snapped(before), _snapped(after)
-        far = np.maximum(before, after) > MOST_STEPS_AHEAD
-        if far.any():
-            message = f"{unparse(self.axis.expr)} is over {MOST_STEPS_AHEAD:,} steps outside the fitted range"
-            raise DataError(f"{message} on {table.where(far)}.", self.axis.expr.span)
-        place = _snapped(np.interp(offsets, knots, np.arange(size)))
-        known = _interpolation(place + (after - before) * (self.order == 2), size)
-        if not (before.any() or after.any()):
-            return Rows(known)
-        sides = [self._continued(steps, gap / gaps.mean()) for steps, gap in ((before, gaps[0]), (after, gaps[-1]))]
-        keys = [
-            f"{name} {i}" for name, each in zip(("before", "after"), sides, strict=True) for i in range(each.shape[1])
-        ]
-        return Rows(known, side_by_side(sides), keys)
-
-    def _continued(self, steps: Array, gap: float) -> Sparse:
-        """The weight of each innovation on a row that lies so many steps beyond an end."""
-        counts = np.ceil(steps).astype(np.int64)
-        pointers = np.concatenate([[0], np.cumsum(counts)])
-        columns = np.arange(pointers[-1]) - np.repeat(pointers[:-1], counts)
-        reach = np.repeat(steps, counts) - columns
-        weights = np.minimum(reach, 1) * gap**0.5 if self.order == 1 else reach * gap**1.5
-        return sparse.csr_array((weights, columns, pointers), shape=(len(steps), counts.max()))
+        refuse_far(np.maximum(-offsets / gaps[0], (offsets - knots[-1]) / gaps[-1]), self.axis, table)
+        return open_rows(self.order, knots, offsets)
 
     def levels(self) -> pd.Index:
         return self.axis.index(self.knots)
 
-    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
-        return []
+
+def refuse_far(steps: Array, axis: Axis, table: Table) -> None:
+    if (steps > MOST_STEPS_AHEAD).any():
+        message = f"{unparse(axis.expr)} is over {MOST_STEPS_AHEAD:,} steps outside the fitted range"
+        raise DataError(f"{message} on {table.where(steps > MOST_STEPS_AHEAD)}.", axis.expr.span)
+
+
+def open_rows(order: int, knots: Array, offsets: Array) -> Rows:
+    """An open walk, at offsets from its first knot. Beyond its ends it goes on in steps of the end gaps."""
+    gaps = np.diff(knots)
+    before, after = _snapped(np.maximum(-offsets, 0) / gaps[0]), _snapped(np.maximum(offsets - knots[-1], 0) / gaps[-1])
+    place = _snapped(np.interp(offsets, knots, np.arange(len(knots))))
+    known = _interpolation(place + (after - before) * (order == 2), len(knots))
+    if not (before.any() or after.any()):
+        return Rows(known)
+    sides = {
+        "before": _continued(order, before, gaps[0] / gaps.mean()),
+        "after": _continued(order, after, gaps[-1] / gaps.mean()),
+    }
+    keys = [f"{name} {step}" for name, each in sides.items() for step in range(each.shape[1])]
+    return Rows(known, side_by_side(list(sides.values())), keys)
+
+
+def _continued(order: int, steps: Array, gap: float) -> Sparse:
+    """The weight of each innovation on a row that lies so many steps beyond an end."""
+    counts = np.ceil(steps).astype(np.int64)
+    pointers = np.concatenate([[0], np.cumsum(counts)])
+    columns = np.arange(pointers[-1]) - np.repeat(pointers[:-1], counts)
+    reach = np.repeat(steps, counts) - columns
+    weights = np.minimum(reach, 1) * gap**0.5 if order == 1 else reach * gap**1.5
+    return sparse.csr_array((weights, columns, pointers), shape=(len(steps), counts.max()))
 
 
 def _snapped(places: Array) -> Array:
@@ -149,10 +155,11 @@ def _build(order: int, arguments: Arguments, table: Table, resources: Resources)
     count = arguments.whole("knots", 3, grid.MOST_LEVELS) if "knots" in arguments else None
     knots = values if len(values) < 2 else None if count else grid.lattice(values, period)
     noun = "knot" if knots is None else "level"
+    count = count or arguments.defaults.get("knots", grid.DEFAULT_KNOTS)
     if knots is None and period is None:
-        knots = grid.knots(values, count or grid.DEFAULT_KNOTS)
+        knots = grid.knots(values, count)
     elif knots is None:
-        knots = values[0] + np.linspace(0, period, (count or grid.DEFAULT_KNOTS) + 1)  # type: ignore[arg-type]
+        knots = values[0] + np.linspace(0, period, count + 1)  # type: ignore[arg-type]
     least = 3 if period else order + 1
     if min(len(knots) - (period is not None), len(values) + (period is not None)) < least:
         message = f"{unparse(arguments.call)} needs {least} or more distinct values of {unparse(axis.expr)}."
@@ -167,5 +174,7 @@ def _build(order: int, arguments: Arguments, table: Table, resources: Resources)
     return Built(walk, walk_field(order, gaps, period is not None), f"{words} from {ends[0]} to {ends[1]}{uneven}")
 
 
-RW1 = TermKind("x", ("knots", "period"), _check, partial(_build, 1))
-RW2 = TermKind("x", ("knots", "period"), _check, partial(_build, 2), trend=lambda given: "period" not in given)
+RW1 = TermKind("x", ("knots", "period"), _check, partial(_build, 1), centred=True)
+RW2 = TermKind(
+    "x", ("knots", "period"), _check, partial(_build, 2), centred=True, trend=lambda given: "period" not in given
+)

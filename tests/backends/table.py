@@ -2,6 +2,7 @@
 
 from hdlang.plan.partition import Partition
 
+FAR = "offset(12 * (t == 1) - 12 * (t == 2))"
 # A model, and the partition of its blocks if the test is to force one.
 MODELS = [
     (
@@ -21,5 +22,12 @@ MODELS = [
     ("event ~ x + rw1(t); family: bernoulli; prior: sd[total] ~ half_normal(1)", None),
     ("event ~ x + offset(40 * (t == 1) - 40 * (t == 2)); family: bernoulli(link=probit)", None),
     ("hits ~ x; family: binomial(trials=n)", None),
+    (f"y ~ ps(x, knots=4) + rw1(h):besag(r, graph=G) + {FAR}; family: student; df ~ {FAR}", None),
+    ("z ~ rw2(t, by=g); family: lognormal; prior: sd[total] ~ pc(bound=1, alpha=0.1)", None),
+    (f"z ~ {FAR}; family: gamma; shape ~ x + {FAR}", None),
+    (f"I(z / 4) ~ {FAR}; family: beta; phi ~ {FAR}", None),
+    (f"count ~ {FAR}; family: negbin; shape ~ {FAR}", None),
+    (f"count ~ {FAR}; family: zip; zi ~ {FAR}", None),
+    (f"count ~ x; family: zinb; zi ~ {FAR}", None),
     ("hits ~ x + offset(-50 * (t == 2)); family: binomial(trials=n, link=cloglog)", None),
 ]

@@ -29,12 +29,17 @@ def shape(tree):
         ("rw2(x) + rw1(z) + rw2(t, period=4)", "x rw2(x) rw1(z) rw2(t)"),
         ("x as slope + rw2(x)", "slope rw2(x)"),
         ("(1 | a/b)", "iid(a) iid(a:b)"),
+        ("(1 + x || g) + (0 + z | h)", "iid(g) iid(g,by=x) iid(h,by=z)"),
+        ("ps(x, by=z) + rw1(t, by=g)", "z g x:z ps(x,by=z) rw1(t,by=g)"),
+        ("iid(r):rw1(t)", "iid(r):rw1(t) iid(r) rw1(t)"),
+        ("iid(r) * rw2(t)", "t iid(r) rw2(t) iid(r):rw2(t) iid(r,by=t)"),
+        ("rw2(a):ps(b)", "a b b:a rw2(a):ps(b) rw2(a) ps(b) ps(b,by=a) rw2(a,by=b)"),
         ("bym2(r, graph=G)", "iid(r) besag(r)"),
     ],
 )
 def test_terms(text, labels):
     terms = formula(f"y ~ {text}").terms
-    assert [term.label for term in (*terms.linear, *terms.leaves)] == labels.split()
+    assert [term.label.replace(" ", "") for term in (*terms.linear, *terms.leaves)] == labels.split()
 
 
 @pytest.mark.parametrize(("text", "has"), [("x", True), ("0 + x", False), ("x - 1", False), ("-1 + x", False)])
@@ -58,6 +63,13 @@ def test_intercept(text, has):
         ("y ~ a * b; tree: eps | b:a", ["shrink(eps, a:b)"]),
         ("y ~ (1 | g) + rw2(t, knots=5); tree: eps | (1 | g); tree: rw2(t)", ["shrink(eps, iid(g))", "rw2(t)"]),
         ("y ~ iid(a) + iid(b) as u; tree: eps | u | iid(a)", ["shrink(eps, shrink(u, iid(a)))"]),
+        ("y ~ iid(a) + iid(a):rw1(t) as p; tree: eps | u | p", ["shrink(eps, shrink(iid(a), ignorant(p, rw1(t))))"]),
+        ("y ~ iid(a):rw1(t); family: zip", ["ignorant(iid(a):rw1(t), iid(a), rw1(t))"]),
+        (
+            "y ~ iid(a):rw1(t); tree: eps | rw1(t) | rw1(t):iid(a)",
+            ["shrink(eps, shrink(rw1(t), ignorant(iid(a):rw1(t), iid(a))))"],
+        ),
+        ("y ~ (0 + x | g); tree: eps | (0 + x | g)", ["shrink(eps, iid(g, by=x))"]),
         ("y ~ x; prior: sd[x] ~ half_normal(1)", ["eps", "x"]),
     ],
 )
@@ -68,7 +80,7 @@ def test_trees(text, trees):
 # The text, part of the message, and what the caret points at.
 FAULTS = [
     ("y ~ rw3(x)", "Did you mean 'rw2'", "rw3"),
-    ("y ~ s(x)", "Write rw2(x)", "s"),
+    ("y ~ s(x)", "Write ps(x)", "s"),
     ("y ~ rw2(x, knot=3)", "Did you mean 'knots'", "knot"),
     ("y ~ rw2(x, knots=2.5)", "whole number", "2.5"),
     ("y ~ rw2()", "needs its 'x'", "rw2()"),
@@ -145,11 +157,12 @@ WORDS = (
     'x z t g h r y u w eps beta total 0 1 0.5 1e999 ~ + - * / : ^ | || ( ) ) , ; = == \n as "a" `x` ` [ ] iid( '
     "rw1( rw2( besag( bym2( known( factor( log( I( offset( shrink( balance( ignorant( equal( graph=G cov=K median= "
     "knots= period= ref= ;tree: ;family: ;scale: ;prior:sd[total]~ ;prior:coef[x]~ ;sigma~ pc( flat jeffreys "
-    "poisson"
+    "poisson ps( by= bound= alpha="
 ).split(" ")
 VALID = [
     "y ~ x * g + rw2( t , knots= 5 ) + ( 1 | h ) ;tree: eps | beta | ignorant( u , w )",
     "count ~ factor( h , ref= 1 ) + offset( log( z ) ) + bym2( r , graph=G ) ;family: poisson",
+    "y ~ ps( z , by= g ) + rw1( h ) : iid( r ) + ( 1 + x || g ) ;family: student ;sigma~ rw2( t , by= x )",
     "y ~ I( x ^ 2 ) + known( r , cov=K ) as k ;tree: balance( eps , k , median= 0.5 ) ;prior:sd[total]~ pc( 1 , 0.5 )",
 ]
 

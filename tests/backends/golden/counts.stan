@@ -80,8 +80,8 @@ data {
 }
 parameters {
   vector[1] free;  // the trees' coordinates
-  vector[P] w;  // the plain effects, between centred and non-centred
   vector[D + G] z;  // the joint effects' standard scores under the guide
+  vector[P] w;  // the plain effects, between centred and non-centred
 }
 transformed parameters {
   vector[1] log_var;  // of each node; children come before parents

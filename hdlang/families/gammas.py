@@ -1,0 +1,42 @@
+"""Combinations of gamma functions that keep their digits at very large and very small shapes."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.special
+
+from hdlang.arrays import Array, Tensor, namespace
+from hdlang.families.links import LARGEST_EXPONENT, exp, special
+
+SERIES_FROM = 100.0
+
+
+def positive(eta: Tensor) -> Tensor:
+    """A shape from its log: never zero."""
+    return exp(namespace(eta).maximum(eta, -LARGEST_EXPONENT))
+
+
+def stirling(k: Tensor) -> Tensor:
+    """k log k - k - log Gamma(k), which grows only as log k."""
+    xp = namespace(k)
+    small, large = xp.minimum(k, SERIES_FROM), xp.maximum(k, SERIES_FROM)
+    series = xp.log(large / (2 * np.pi)) / 2 - (1 / large) / 12 + (1 / large) ** 3 / 360
+    return xp.where(k < SERIES_FROM, small * xp.log(small) - small - special(k).gammaln(small), series)
+
+
+def stirling_slope(k: Array) -> Array:
+    """Its derivative in log k."""
+    inverse = 1 / np.maximum(k, SERIES_FROM)
+    return np.where(
+        k < SERIES_FROM, k * (np.log(k) - scipy.special.digamma(k)), 1 / 2 + inverse / 12 - inverse**3 / 120
+    )
+
+
+def rising(k: Tensor, y: Tensor) -> Tensor:
+    """log Gamma(k + y) - log Gamma(k) - y log k, which vanishes as k grows."""
+    return (k + y) * namespace(k, y).log1p(y / k) - y - stirling(k + y) + stirling(k)
+
+
+def rising_slope(k: Array, y: Array | float) -> Array:
+    """Its derivative in log k."""
+    return k * np.log1p(y / k) - y - stirling_slope(k + y) * k / (k + y) + stirling_slope(k)

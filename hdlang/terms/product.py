@@ -1,0 +1,121 @@
+"""Kronecker products of terms. `by=` is one too: with a covariate, or with the levels of a factor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hdlang.arrays import Sparse, diagonal, identity, incidence, kronecker, row_kronecker, side_by_side
+from hdlang.data.table import Table
+from hdlang.errors import DataError
+from hdlang.linalg.field import Field, independent_field
+from hdlang.syntax.nodes import Expr
+from hdlang.syntax.printer import unparse
+from hdlang.terms.base import Basis, Built, Rows
+from hdlang.terms.levels import ListedLevels
+from hdlang.terms.linear import is_factor, read_factor
+
+
+@dataclass(frozen=True)
+class Multiplier(Basis):
+    """One effect, times `(expr - shift) / size`."""
+
+    expr: Expr
+    shift: float
+    size: float
+
+    def rows(self, table: Table) -> Rows:
+        return Rows(incidence(np.zeros(len(table), dtype=int), 1, (table.numbers(self.expr) - self.shift) / self.size))
+
+    def levels(self) -> pd.Index:
+        return pd.Index([""])
+
+    @property
+    def unit(self) -> float:
+        return self.size
+
+
+@dataclass(frozen=True)
+class Margin:
+    """A factor of a product, with its scaled field and the scale of its noise for unseen levels."""
+
+    basis: Basis
+    field: Field
+    innovation: float
+
+    def root(self) -> Sparse:
+        return (
+            diagonal(np.sqrt(self.field.variances())) if self.field.independent else sparse.csr_array(self.field.root())
+        )
+
+
+@dataclass(frozen=True)
+class Crossed(Basis):
+    """The second margin's levels run fastest."""
+
+    first: Margin
+    second: Margin
+
+    def rows(self, table: Table) -> Rows:
+        """What is new in one margin is a fresh draw of the whole other margin, by that one's law."""
+        one, other = self.first.basis.rows(table), self.second.basis.rows(table)
+        known = row_kronecker(one.known, other.known)
+        if one.fresh is None and other.fresh is None:
+            return Rows(known)
+        old, new = [], []
+        for margin, rows, partner in ((self.first, one, other), (self.second, other, one)):
+            root = margin.root() if partner.fresh is not None else identity(margin.field.size)[:, :0]
+            old.append((rows.known @ root, [f"fitted {place}" for place in range(root.shape[1])]))
+            new.append((rows.known[:, :0] if rows.fresh is None else margin.innovation * rows.fresh, list(rows.keys)))
+        pairs = [(new[0], old[1]), (old[0], new[1]), (new[0], new[1])]
+        keys = [
+            " by ".join(sorted((f"1 {a}", f"2 {b}"), key=lambda key: "#row" in key))
+            for x, y in pairs
+            for a in x[1]
+            for b in y[1]
+        ]
+        return Rows(known, side_by_side([row_kronecker(x[0], y[0]) for x, y in pairs]), keys)
+
+    def levels(self) -> pd.Index:
+        sides = [each.basis.levels() for each in (self.first, self.second) if not isinstance(each.basis, Multiplier)]
+        if len(sides) == 1:
+            return sides[0]
+        left, right = sides[0].repeat(len(sides[1])), sides[1][np.tile(np.arange(len(sides[1])), len(sides[0]))]
+        return pd.MultiIndex.from_arrays(
+            [side.get_level_values(i) for side in (left, right) for i in range(side.nlevels)]
+        )
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        return self.first.basis.labelled() + self.second.basis.labelled()
+
+    def readout(self) -> Sparse | None:
+        margins = (self.first, self.second)
+        own = [each.basis.readout() for each in margins]
+        if own[0] is None and own[1] is None:
+            return None
+        return kronecker(
+            *(identity(m.field.size) if each is None else each for m, each in zip(margins, own, strict=True))
+        )
+
+    @property
+    def unit(self) -> float:
+        return self.first.basis.unit * self.second.basis.unit
+
+
+def build_by(expr: Expr, table: Table, centred: bool) -> Built:
+    if is_factor(expr, table):
+        levels = read_factor(expr, table).levels
+        basis = ListedLevels(expr, levels, "the fit")
+        words = f"a copy for each of the {len(levels)} levels of {unparse(expr)}"
+        return Built(basis, independent_field(len(levels)), words, np.full(len(levels), -1))
+    values = table.numbers(expr)
+    shift = float(values.mean()) if centred else 0.0
+    if not (values - shift).any():
+        raise DataError(f"{unparse(expr)} is {'the same' if centred else 'zero'} on every row.", expr.span)
+    size = float(np.sqrt(np.mean((values - shift) ** 2)))
+    words = f"times {f'({unparse(expr)} - {shift:.6g})' if centred else unparse(expr)} / {size:.4g}"
+    return Built(Multiplier(expr, shift, size), independent_field(1), words, np.full(1, -1))
