@@ -35,7 +35,21 @@ def borders(_: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(pairs, columns=["from", "to"])
 
 
+def growth(rng: np.random.Generator) -> pd.DataFrame:
+    """Chicks that start heavier also tend to grow faster."""
+    chick, week = np.divmod(np.arange(25 * 8), 8)
+    start, rate = rng.multivariate_normal([40, 25], [[16, 8], [8, 16]], 25).T
+    return pd.DataFrame({"chick": chick + 1, "week": week, "weight": rng.normal(start[chick] + rate[chick] * week, 4)})
+
+
+def sales(rng: np.random.Generator) -> pd.DataFrame:
+    months = np.arange(72)
+    level = 5 + months / 100 + 0.15 * np.sin(months / 12) + 0.2 * np.cos(2 * np.pi * months / 12)
+    dates = pd.date_range("2019-01-01", periods=72, freq="MS").strftime("%Y-%m-%d")
+    return pd.DataFrame({"month": dates, "sales": rng.lognormal(level, 0.04)})
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
-    for make in (heights, catches, cases, borders):
+    for make in (heights, catches, cases, borders, growth, sales):
         make(np.random.default_rng(1)).round(2).to_csv(folder / f"{make.__name__}.csv", index=False)

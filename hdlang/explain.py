@@ -47,7 +47,14 @@ def explain(spec: ModelSpec, lowered: Lowered | None, table: Table | None, dropp
         if formula.trees:
             lines += ["", "Variances", *(f"  {line}" for tree in formula.trees for line in _drawn(tree))]
         priors = list(_written_coefs(formula) if lowered is None else _coefs(formula, lowered.coefficients[place]))
-        lines += [*([] if formula.constant else ["", "Priors"]), *_aligned(priors + list(_variances(formula, lowered)))]
+        cors = [
+            (f"{formula.prefix}cor[{each.label}]", each.law.words() + " (default)" * (not each.written))
+            for each in formula.correlations
+        ]
+        lines += [
+            *([] if formula.constant else ["", "Priors"]),
+            *_aligned([*priors, *_variances(formula, lowered), *cors]),
+        ]
     notes = [] if lowered is None or table is None else [*filter(None, lowered.remarks), *_codes(spec, table)]
     if lowered is None:
         notes = ["The text is valid. With data, explain also gives the levels and the numbers of the default priors."]
@@ -96,7 +103,7 @@ def _terms(formula: FormulaSpec, layout: PredictorLayout | None, table: Table | 
         )
     for offset in formula.terms.offsets:
         yield offset.label, "offset"
-    if any(call.function != "iid" for term in formula.terms.leaves for call in term.calls):
+    if any(call.function not in ("iid", "ar1") for term in formula.terms.leaves for call in term.calls):
         yield "scale", formula.scaling
 
 

@@ -5,11 +5,15 @@ The latent vector is each predictor's fixed coefficients and then its blocks' ef
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from hdlang.arrays import Array, Sparse
 from hdlang.families import Family
 from hdlang.linalg.field import Field
+from hdlang.priors.correlations import CorrelationLaw
 from hdlang.priors.scales import ScalePrior
 from hdlang.priors.splits import Split
 
@@ -30,6 +34,28 @@ class Block:
     design: Sparse
     field: Field
     node: int
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Parameters that some blocks have of their own. `leaves` are those blocks' nodes, in the latent vector's order.
+
+    The blocks' fields are their law at zero correlation. Laid end to end, and over their sds, their effects have a
+    precision that is a sum of `parts`, with the law's weights. The law correlates the rows of `places`, and its log
+    determinant counts `copies` times.
+    """
+
+    law: CorrelationLaw
+    leaves: tuple[int, ...]
+    places: Array
+    parts: tuple[Sparse, ...]
+    copies: int
+
+    def correlate(self, values: Array, effects: Sequence[Array]) -> list[Array]:
+        """Each block's draws, as (effect, draw), from draws at zero correlation."""
+        whole = np.concatenate(effects)
+        whole[self.places] = self.law.correlate(values, whole[self.places])
+        return np.split(whole, len(effects))
 
 
 @dataclass(frozen=True)
@@ -73,6 +99,7 @@ class IR:
     nodes: tuple[Node, ...]
     residual: int | None
     unit: float
+    correlations: tuple[Correlation, ...]
 
     @property
     def blocks(self) -> list[Block]:

@@ -64,6 +64,17 @@ class OffsetLayout:
 
 
 @dataclass(frozen=True)
+class CorrelationLayout:
+    """The values are `correlations[start:stop]`. `terms` are places among the predictor's random terms: several for
+    correlated slopes, and one for an autoregression."""
+
+    names: Names
+    terms: tuple[int, ...]
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
 class PredictorLayout:
     """The coefficients of the products' columns are `loadings @ latent[start:...]`.
 
@@ -81,6 +92,7 @@ class PredictorLayout:
     projection: Array
     random: tuple[RandomLayout, ...]
     offsets: tuple[OffsetLayout, ...]
+    correlations: tuple[CorrelationLayout, ...]
 
     @property
     def linear_spans(self) -> list[slice]:

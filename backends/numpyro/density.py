@@ -15,7 +15,7 @@ def log_density(plan: Plan, point: Tensor) -> Tensor:
     state, joint = plan.state(point), plan.joint
     if isinstance(joint, Kernels):
         return state.log_density + _by_kernels(joint, state)
-    reduced = joint.reduce(state.sd, state.noise, state.pull)
+    reduced = joint.reduce(state.sd, state.weights, state.noise, state.pull)
     total = state.log_density - jnp.log(reduced.pivots).sum() / 2
     if isinstance(plan.response, Marginal):
         total += _integral(reduced.matrix, reduced.vector) + (reduced.diagonal_vector**2 / reduced.pivots).sum() / 2

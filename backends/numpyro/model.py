@@ -20,6 +20,7 @@ from hdlang.ir import IR, Fixed, Node
 from hdlang.layout import Layout
 from hdlang.plan.latent import stack
 from hdlang.plan.partition import MOST_ROOTED
+from hdlang.priors.correlations import STEP, CorrelationLaw, Lkj
 from hdlang.priors.scales import UNIFORM_SHARPNESS, ScalePrior
 from hdlang.priors.splits import Dirichlet, Tabulated, log_shares_of
 from hdlang.results.quantities import quantities
@@ -96,11 +97,16 @@ def numpyro_model(ir: IR, layout: Layout) -> Callable[..., None]:
             if isinstance(part, Fixed):
                 values = _coefficients(place, part)
             else:
-                standard = numpyro.sample(f"z_{place}", dist.Normal().expand(root.shape[-1:]).to_event(1))
-                values = standard * jnp.exp(log_variances[part.node] / 2)
+                values = numpyro.sample(f"z_{place}", dist.Normal().expand(root.shape[-1:]).to_event(1))
             effects.append(values * root if root.ndim == 1 else root @ values)
-        vector: Tensor = jnp.concatenate(effects)
-        draw = Draws(log_variances, vector, {})
+        unit, correlations = jnp.concatenate(effects), [jnp.zeros(0)]
+        for place, each in enumerate(ir.correlations):
+            places = np.concatenate([np.flatnonzero(latent.node == node) for node in each.leaves])[each.places]
+            values, correlated = _correlated(f"correlation_{place}", each.law, unit[places])
+            unit = unit.at[places].set(correlated)
+            correlations.append(values)
+        vector: Tensor = unit * jnp.exp(jnp.append(log_variances, 0)[latent.node] / 2)
+        draw = Draws(log_variances, jnp.concatenate(correlations), vector, {})  # type: ignore[arg-type]
         reported = defaultdict(list)
         for group in groups:
             values = group.values(draw)
@@ -130,6 +136,17 @@ def _coefficients(place: int, fixed: Fixed) -> Tensor:
         free = numpyro.sample(f"flat_{place}", Flat(dist.constraints.real, (), (int(flat.sum()),)))
         values = values.at[np.flatnonzero(flat)].add(free)
     return values
+
+
+def _correlated(name: str, law: CorrelationLaw, standard: Tensor) -> tuple[Tensor, Tensor]:
+    """The correlations, and the rows of effects with them."""
+    if isinstance(law, Lkj):
+        lower = numpyro.sample(name, dist.LKJCholesky(law.size, law.eta))
+        return (lower @ lower.T)[np.tril_indices(law.size, -1)], lower @ standard
+    distance = numpyro.sample(name, dist.Laplace(0, 1 / law.rate))
+    cor, spread = law(distance[None] / STEP).values, jnp.exp(-(distance**2) / 2)
+    _, rest = jax.lax.scan(lambda last, noise: (cor * last + spread * noise,) * 2, standard[0], standard[1:])
+    return cor, jnp.concatenate([standard[:1], rest])
 
 
 def _log_variances(nodes: tuple[Node, ...]) -> Tensor:

@@ -20,7 +20,7 @@ from hdlang.caches import cache_folder
 from hdlang.ir import IR
 from hdlang.plan.build import make_plan
 from hdlang.plan.plan import Plan
-from hdlang.sampling.draws import Draws, Tick, join
+from hdlang.sampling.draws import Draws, Tick, join, one_chain
 from hdlang.sampling.threads import each_chain
 
 from .arguments import as_arguments
@@ -57,8 +57,7 @@ class Nuts:
     def draw(self, count: int, tick: Tick) -> Draws:
         def one(chain: int, tick: Tick) -> Draws:
             points, stats = self._run(chain, count, tick) if self.states else (np.zeros((count, 0)), {})
-            log_variances, latent = self.plan.recover(points, self.rngs[chain])
-            return Draws(log_variances[None], latent[None], stats)
+            return one_chain(self.plan.recover(points, self.rngs[chain]), stats)
 
         return join(each_chain(one, len(self.rngs), tick), axis=0)
 
@@ -87,8 +86,8 @@ class Nuts:
 
 
 def _parts(plan: Plan, point: Tensor) -> dict[str, Tensor]:
-    """The variances get a dense metric, and the effects a diagonal one."""
-    parts = {"a": point[: plan.coordinates.size], "b": point[plan.coordinates.size :]}
+    """The variances and correlations get a dense metric, and the effects a diagonal one."""
+    parts = {"a": point[: plan.sampled.start], "b": point[plan.sampled.start :]}
     return {name: part for name, part in parts.items() if len(part)}
 
 

@@ -19,15 +19,19 @@ CONDITIONAL = """
 // their prior's. This eliminates the diagonal part, and returns: the Cholesky factor L of what is left, times noise;
 // L^-1 times its linear term; and the diagonal part's variances, over noise.
 tuple(matrix, vector, vector) conditional(vector s, real noise, vector pull, data matrix dense, data matrix cross,
-                                          data vector diag, data vector precision, data vector centre) {
+                                          data vector diag, data vector precision, data vector centre{argument}) {{
   int D = rows(dense);
   int G = rows(diag);
   vector[D] prior = noise * precision ./ square(head(s, D));
   vector[G] v = inv(diag + noise ./ square(tail(s, G)));
-  matrix[D, D] L = cholesky_decompose(add_diag(dense - tcrossprod(diag_post_multiply(cross, sqrt(v))), prior));
+  matrix[D, D] L = cholesky_decompose(add_diag(dense - tcrossprod(diag_post_multiply(cross, sqrt(v))){added}, prior));
   return (L, mdivide_left_tri_low(L, head(pull, D) - cross * (v .* tail(pull, G)) + prior .* centre), v);
-}
+}}
 """
+CORRELATED = {
+    "argument": ", matrix correlated",
+    "added": "\n                                               + noise * correlated ./ (head(s, D) * head(s, D)')",
+}
 COLOUR = """
 // The joint effects at standard normal scores z.
 vector colour(tuple(matrix, vector, vector) law, vector z, vector pull, data matrix cross) {
@@ -36,15 +40,20 @@ vector colour(tuple(matrix, vector, vector) law, vector z, vector pull, data mat
   return append_row(x, law.3 .* (tail(pull, G) - (x' * cross)') + sqrt(law.3) .* tail(z, G));
 }
 """
-LAW = "tuple(matrix[D, D], vector[D], vector[G]) law = conditional(s, {}, pull, dense, cross, diag, precision, centre);"
+LAW = (
+    "tuple(matrix[D, D], vector[D], vector[G]) law = conditional(s, {}, pull, dense, cross, diag, precision, centre{});"
+)
 LOG_ROOT = "sum(log(law.3)) / 2 - sum(log(diagonal(law.1))) - sum(log(s))"
 
 
-def add_effects(program: Program, plan: Plan, with_plain: bool, report: Sparse, coefficients: int) -> None:
-    """`report` takes the latent vector to the reported coefficients and then the reported effects."""
+def add_effects(program: Program, plan: Plan, with_plain: bool, parts: int, report: Sparse, coefficients: int) -> None:
+    """`report` takes the latent vector to the reported coefficients and then the reported effects.
+
+    `parts` counts the weights of correlations.
+    """
     joint, nodes = plan.joint, len(plan.coordinates.nodes)
     assert isinstance(joint, Joint)
-    program.function(CONDITIONAL)
+    program.function(CONDITIONAL.format(**(CORRELATED if parts else dict.fromkeys(CORRELATED, ""))))
     program.function(COLOUR)
     program.section(
         "data", "The joint effects, coefficients included: D dense and G diagonal ones, independent a priori"
@@ -68,8 +77,12 @@ def add_effects(program: Program, plan: Plan, with_plain: bool, report: Sparse, 
     else:
         program.add("parameters", "vector[D + G] z;  // the joint effects' standard scores under the guide")
     lines = [f"vector[D + G] s = append_row({'sd + 1e-50' if nodes else 'ones_vector(0)'}, 1)[node];"]
+    if parts:
+        flat = sparse.csr_array(joint.parts.reshape(parts, -1).T)
+        program.given_sparse("parts", flat, "D * D", "of the correlated ones' prior precision, which is 0 above")
+        lines.append("matrix[D, D] correlated = to_matrix(times(parts, weights), D, D);")
     if with_plain:
-        _add_plain(program, plan)
+        _add_plain(program, plan, parts)
         lines += [
             "vector[D + G + P] moved = times(coupling, plain);",
             "vector[D + G] pull = slope - head(moved, D + G);",
@@ -86,10 +99,11 @@ def add_effects(program: Program, plan: Plan, with_plain: bool, report: Sparse, 
     program.count("n_effect", report.shape[0] - coefficients)
     program.given_sparse("report", report, "n_coef + n_effect", "")
     latent = "origin + times(root, append_row({}, plain))" if with_plain else "origin + times(root, {})"
+    lines.append(LAW.format("noise" if exact else "1", ", correlated" * bool(parts)))
     if isinstance(plan.response, Marginal):
         _add_marginal(program, plan.response, lines, with_plain, latent)
     else:
-        _add_sampled(program, lines, latent)
+        _add_sampled(program, lines, latent, bool(parts))
 
 
 def _block(opening: str, lines: list[str]) -> str:
@@ -114,7 +128,6 @@ def _add_marginal(program: Program, response: Marginal, lines: list[str], with_p
         floor = program.given("real<lower=0>", "noise_floor", response.floor, "0 unless the effects span the rows")
         noise = f"square(sd[{response.residual + 1}]) + {floor} * dot_self(sd)"
     program.add("transformed parameters", f"real noise = {noise};  // the residual variance")
-    lines = [*lines, LAW.format("noise")]
     left = "squares - dot_self(law.2) - dot_product(law.3, square(tail(pull, G)))"
     if with_plain:
         left += "\n            + dot_product(plain, tail(moved, P) - 2 * plain_slope)"
@@ -132,11 +145,10 @@ def _add_marginal(program: Program, response: Marginal, lines: list[str], with_p
     )
 
 
-def _add_sampled(program: Program, lines: list[str], latent: str) -> None:
+def _add_sampled(program: Program, lines: list[str], latent: str, correlated: bool) -> None:
     program.add("transformed parameters", "vector[M] latent;\nvector[D + G] unit;  // the joint effects over their sds")
     body = [
         *lines,
-        LAW.format("1"),
         "vector[D + G] x = colour(law, z, pull, cross);",
         "unit = x ./ s;",
         f"jacobian += {LOG_ROOT};",
@@ -147,11 +159,15 @@ def _add_sampled(program: Program, lines: list[str], latent: str) -> None:
     program.add(
         "model", "target += -dot_product(precision, square(head(unit, D) - centre)) / 2;\ntail(unit, G) ~ std_normal();"
     )
+    if correlated:
+        program.add(
+            "model", "target += -dot_product(to_vector(head(unit, D) * head(unit, D)'), times(parts, weights)) / 2;"
+        )
     _declare_reported(program)
     program.add("generated quantities", _block("{", _reported("latent")))
 
 
-def _add_plain(program: Program, plan: Plan) -> None:
+def _add_plain(program: Program, plan: Plan, parts: int) -> None:
     plain, nodes, joint = plan.plain, len(plan.coordinates.nodes), len(plan.joint.node)
     count, nothing = 0 if plain is None else len(plain.node), np.zeros(0)
     if plain is None:
@@ -172,18 +188,24 @@ def _add_plain(program: Program, plan: Plan) -> None:
     program.given_sparse("coupling", coupling, "D + G + P", "their columns of the curvature")
     if isinstance(plan.response, Marginal):
         program.given("vector[P]", "plain_slope", slope)
+    pulled = "times(plain_precision, u)"
+    if parts:
+        program.given_sparse(
+            "plain_parts", sparse.csr_array((0, 0)) if plain is None else plain.parts, f"P * {parts}", ""
+        )
+        pulled += f" + to_matrix(times(plain_parts, u), P, {parts}) * weights"
     program.add("parameters", "vector[P] w;  // the plain effects, between centred and non-centred")
     program.add(
         "transformed parameters",
-        """
+        f"""
         vector[P] plain;
-        if (P > 0) {
+        if (P > 0) {{
           vector[P] shrink = inv_sqrt(1 + square(sd[plain_node]) .* curvature);
           vector[K] spare = constraints * w;
           vector[P] u = shrink .* (w - null_space * spare);
           jacobian += dot_product(rank_share, log(shrink));
-          jacobian += -(dot_product(u, times(plain_precision, u)) + dot_self(spare)) / 2;  // their prior
+          jacobian += -(dot_product(u, {pulled}) + dot_self(spare)) / 2;  // their prior
           plain = sd[plain_node] .* u;
-        }
+        }}
         """,
     )

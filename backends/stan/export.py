@@ -14,6 +14,7 @@ from scipy import sparse
 from hdlang.errors import DataError
 from hdlang.ir import IR
 from hdlang.layout import Layout
+from hdlang.results.correlations import sampled_names
 from hdlang.results.formats import as_csv
 from hdlang.results.quantities import linear_reports
 
@@ -62,5 +63,12 @@ def export(ir: IR, layout: Layout) -> Export:
     for place, node in enumerate(layout.nodes, 1):
         kinds = ("sd", "share") if node.has_share else ("sd",)
         labels |= {f"{kind}[{place}]": f"{node.prefix}{kind}[{node.names.label}]" for kind in kinds}
+    cors = [
+        f"{each.prefix}cor[{names.label}]"
+        for each in layout.predictors
+        for c in each.correlations
+        for names in sampled_names(each, c)
+    ]
+    labels |= {f"cor[{place}]": label for place, label in enumerate(cors, 1)}
     labels |= {f"effect[{place}]": label for place, label in enumerate(effects, 1)}
     return Export(program.code, program.data, pd.Series(labels).rename_axis("stan").to_frame("label"))

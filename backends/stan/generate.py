@@ -10,6 +10,7 @@ from hdlang.ir import IR
 from hdlang.plan.build import make_plan
 from hdlang.plan.plan import Marginal, Plan
 
+from .correlations import add_correlations
 from .effects import add_effects
 from .program import Program
 from .responses import add_likelihood
@@ -24,11 +25,17 @@ def generate(ir: IR, plan: Plan, report: Sparse | None = None, coefficients: int
     """With no `report`, the same code leaves the coefficients and effects for the plan to recover."""
     program = Program()
     add_variances(program, plan.coordinates)
+    parts = add_correlations(program, plan.laws, plan.copies)
     # Whether any effects are plain depends on the data. The code allows for it wherever it can happen at ordinary
     # sizes, so that one binary serves all data.
-    with_plain = plan.plain is not None or len(ir.blocks) > isinstance(plan.response, Marginal)
+    with_plain = plan.plain is not None or bool(parts) or len(ir.blocks) > isinstance(plan.response, Marginal)
     add_effects(
-        program, plan, with_plain, sparse.csr_array((0, len(plan.centre))) if report is None else report, coefficients
+        program,
+        plan,
+        with_plain,
+        parts,
+        sparse.csr_array((0, len(plan.centre))) if report is None else report,
+        coefficients,
     )
     if not isinstance(plan.response, Marginal):
         add_likelihood(program, plan.response)
@@ -37,5 +44,5 @@ def generate(ir: IR, plan: Plan, report: Sparse | None = None, coefficients: int
 
 def parameters(plan: Plan, point: Array) -> dict[str, list[float]]:
     """A point by the program's names, which are in the point's order."""
-    parts = np.split(point, [plan.sampled.start, plan.sampled.stop])
-    return {name: part.tolist() for name, part in zip(("free", "z", "w"), parts, strict=True)}
+    parts = np.split(point, [plan.coordinates.size, plan.sampled.start, plan.sampled.stop])
+    return {name: part.tolist() for name, part in zip(("free", "angles", "z", "w"), parts, strict=True)}

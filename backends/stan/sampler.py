@@ -17,7 +17,7 @@ import psutil
 from hdlang.arrays import Array
 from hdlang.errors import BackendError
 from hdlang.ir import IR
-from hdlang.sampling.draws import Draws, Tick, join
+from hdlang.sampling.draws import Draws, Tick, join, one_chain
 from hdlang.sampling.threads import each_chain
 
 from .build import executable
@@ -62,7 +62,7 @@ class StanSampler:
     def warm_up(self, tick: Tick) -> None:
         def one(place: int, tick: Tick) -> None:
             chain = self.chains[place]
-            metric = "dense_e" if self.plan.size == self.plan.coordinates.size else "diag_e"
+            metric = "dense_e" if self.plan.size == self.plan.sampled.start else "diag_e"
             options = {"iter_warmup": self.warmup, "iter_sampling": 1, "adapt_delta": self.plan.acceptance}
             with self._call(chain, metric=metric, step_size=0.25, **options) as fit:
                 inverse, step = np.asarray(fit.inv_metric)[0], float(np.asarray(fit.step_size)[0])
@@ -77,8 +77,7 @@ class StanSampler:
             for start in range(0, count, CALL_ITERATIONS):
                 size = min(CALL_ITERATIONS, count - start)
                 points, stats = self._continue(chain, size) if self.plan.size else (np.zeros((size, 0)), {})
-                log_variances, latent = self.plan.recover(points, chain.rng)
-                parts.append(Draws(log_variances[None], latent[None], stats))
+                parts.append(one_chain(self.plan.recover(points, chain.rng), stats))
                 tick(size)
             return join(parts)
 

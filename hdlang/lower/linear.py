@@ -122,7 +122,8 @@ def _check_distinct(products: Sequence[Product], written: Sequence[LinearTerm | 
     seen: dict[object, LinearTerm | None] = {}
     for product, term in zip(products, written, strict=True):
         factors = frozenset(
-            each.expr.children()[0] if isinstance(each.expr, Call) else each.expr for each in product.factors
+            each.expr.children()[0] if isinstance(each.expr, Call) and not each.times else each.expr
+            for each in product.factors
         )
         first = seen.setdefault((product.powers, factors), term)
         if first and term and first is not term:
@@ -144,7 +145,9 @@ def _layout(term: LinearTerm | None, product: Product) -> LinearLayout:
         return LinearLayout(Names(INTERCEPT), product, (Names(INTERCEPT),))
     levels = {factor.expr: factor.levels for factor in product.factors}
     texts = [
-        f"factor({unparse(atom.children()[0])})" if isinstance(atom, Call) and atom in levels else unparse(atom)
+        f"{atom.function}({unparse(atom.children()[0])})"
+        if isinstance(atom, Call) and atom in levels
+        else unparse(atom)
         for atom in term.atoms
     ]
     columns = []

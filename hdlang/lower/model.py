@@ -11,10 +11,11 @@ from hdlang.arrays import Array, identity
 from hdlang.data.resources import Resources
 from hdlang.data.table import Table
 from hdlang.errors import ModelError
-from hdlang.ir import IR, Block, Fixed, Node, Predictor
-from hdlang.layout import Layout, Names, NodeLayout, OffsetLayout, PredictorLayout, RandomLayout
+from hdlang.ir import IR, Block, Correlation, Fixed, Node, Predictor
+from hdlang.layout import CorrelationLayout, Layout, Names, NodeLayout, OffsetLayout, PredictorLayout, RandomLayout
 from hdlang.linalg.spans import Part
 from hdlang.lower.bounds import bounded_prior
+from hdlang.lower.correlations import lower_correlation
 from hdlang.lower.linear import Coefficient, lower_linear
 from hdlang.lower.random import Random, lower_random
 from hdlang.lower.response import read_log_se, read_outcomes, read_response, read_trials, response_unit
@@ -42,6 +43,7 @@ class _Growing:
     predictors: list[Predictor] = field(default_factory=list)
     layouts: list[PredictorLayout] = field(default_factory=list)
     coefficients: list[tuple[Coefficient, ...]] = field(default_factory=list)
+    correlations: list[Correlation] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     names: list[NodeLayout] = field(default_factory=list)
     trees: list[Tree] = field(default_factory=list)
@@ -70,7 +72,15 @@ def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
         grown.predictors.append(Predictor("sigma", np.nan_to_num(log_se), nothing, ()))
     residual = next((place for place, tree in enumerate(grown.trees) if tree.kind == "eps"), None)
     ir = IR(
-        family, response, observed, np.nan_to_num(trials), tuple(grown.predictors), tuple(grown.nodes), residual, unit
+        family,
+        response,
+        observed,
+        np.nan_to_num(trials),
+        tuple(grown.predictors),
+        tuple(grown.nodes),
+        residual,
+        unit,
+        tuple(grown.correlations),
     )
     layout = Layout(
         family,
@@ -102,8 +112,16 @@ def _add_predictor(
     first = len(grown.trees)
     for tree in formula.trees:
         _add_tree(grown, tree, formula.prefix, parts, len(table))
-        grown.nodes[-1] = replace(grown.nodes[-1], prior=_root_prior(grown, tree, parts, built, unit))
     nodes = {tree.term.label: place for place, tree in enumerate(grown.trees) if place >= first and tree.term}
+    correlations = []
+    for spec in formula.correlations:
+        used = sum(each.law.count for each in grown.correlations)
+        grown.correlations.append(lower_correlation(spec, built, nodes))
+        members = tuple(formula.terms.leaves.index(term) for term in spec.terms)
+        correlations.append(CorrelationLayout(Names(spec.label, spec.aliases), members, used, used + spec.law.count))
+    for place in range(first, len(grown.trees)):
+        if grown.names[place].parent is None:
+            grown.nodes[place] = replace(grown.nodes[place], prior=_root_prior(grown, place, parts, built, unit))
 
     start = sum(design.shape[1] for predictor in grown.predictors for design in predictor.designs)
     ends = np.cumsum([start + linear.loadings.shape[1], *(each.margin.field.size for each in built.values())]).tolist()
@@ -142,19 +160,18 @@ def _add_predictor(
             linear.projection,
             tuple(random),
             tuple(offsets),
+            tuple(correlations),
         )
     )
 
 
-def _root_prior(
-    grown: _Growing, root: Tree, parts: dict[str, Part], built: dict[str, Random], unit: float
-) -> ScalePrior:
-    """For the tree that was added last."""
+def _root_prior(grown: _Growing, top: int, parts: dict[str, Part], built: dict[str, Random], unit: float) -> ScalePrior:
+    root = grown.trees[top]
     if root.prior is None:
         return default_prior(unit)
     if root.prior.bound is None:
         return root.prior.prior
-    members = range(len(grown.trees) - len(list(root.walk())), len(grown.trees))
+    members = range(top + 1 - len(list(root.walk())), top + 1)
     leaves = {place: parts[term.label] for place in members if (term := grown.trees[place].term)}
     if not leaves:
         raise ModelError("`bound=` is about terms, and this variance has only eps.", root.prior.span)
@@ -162,8 +179,8 @@ def _root_prior(
         margin = built[root.term.label].margin
         readout = margin.basis.readout()
         leaves = {members[0]: (identity(margin.field.size) if readout is None else readout, margin.field)}
-    nodes = [*grown.nodes[:-1], replace(grown.nodes[-1], prior=root.prior.prior)]
-    return bounded_prior(root.prior.prior, root.prior.bound, nodes, leaves)
+    nodes = [*grown.nodes[:top], replace(grown.nodes[top], prior=root.prior.prior)]
+    return bounded_prior(root.prior.prior, root.prior.bound, nodes, leaves, grown.correlations)
 
 
 def _add_tree(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], rows: int) -> None:

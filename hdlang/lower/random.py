@@ -43,7 +43,11 @@ def lower_random(term: RandomTerm, table: Table, resources: Resources, scaling: 
     if len(built) == 1:
         return Random(margin, designs[0], words)
     design = margin.basis.rows(table).known
-    if scaling == "mean" and not margin.field.independent:
+    if (
+        scaling == "mean"
+        and not margin.field.independent
+        and not any(TERMS[call.function].serial for call in term.calls)
+    ):
         margin = _scaled(Built(margin.basis, margin.field, words), design, scaling)
     return Random(margin, design, words)
 
@@ -53,7 +57,11 @@ def _build(term: RandomTerm, place: int, table: Table, resources: Resources) -> 
     if len(term.calls) > 1:
         arguments = replace(arguments, defaults={"knots": PRODUCT_KNOTS})
     built = TERMS[arguments.call.function].build(arguments, table, resources)
-    return [built, build_by(arguments["by"], table, term.centred)] if "by" in arguments else [built]
+    return (
+        [built, build_by(arguments["by"], table, term.centred, term.bracket is not None)]
+        if "by" in arguments
+        else [built]
+    )
 
 
 def _scaled(built: Built, design: Sparse, scaling: str) -> Margin:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import linalg, sparse
@@ -41,12 +41,20 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
 
     blocks = [place for place, part in enumerate(latent.parts) if isinstance(part, Block)]
     fixed = [place for place, part in enumerate(latent.parts) if isinstance(part, Fixed)]
+    # Blocks that are correlated stay together.
+    leaves = {node: each.leaves for each in ir.correlations for node in each.leaves}
+    places = {latent.node[latent.spans[place].start]: place for place in blocks}
+    units = [[places[node] for node in unit] for unit in dict.fromkeys(leaves.get(node, (node,)) for node in places)]
+    correlated = {places[node] for node in leaves}
     if partition is None:
-        shapes = [_shape(block, pilot.curvature[span, span], pilot) for block, span in latent.blocks]
+        shapes = [_shape(latent, unit, pilot, correlated) for unit in units]
         entries = sum(design.nnz for design in likelihood.designs.values())
         count = int((latent.node < 0).sum())
         partition = choose_partition(shapes, count, len(likelihood.response), entries, integrable(ir), kernels)
-    dense, rest = fixed + [blocks[place] for place in partition.dense], [blocks[place] for place in partition.diagonal]
+    dense, rest = (
+        fixed + [place for unit in partition.dense for place in units[unit]],
+        [units[unit][0] for unit in partition.diagonal],
+    )
     matrices = {
         place: _root(latent.parts[place], pilot.curvature[(s := latent.spans[place]), s]) for place in dense + rest
     }
@@ -54,6 +62,7 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
     node = _repeat([getattr(latent.parts[place], "node", -1) for place in matrices], matrices)
     priors = [_prior(latent.parts[place], matrices[place], centre[latent.spans[place]]) for place in dense]
     precision, mean = np.hstack([np.zeros((2, 0)), *priors])
+    precision = precision * ~np.isin(node[: len(mean)], list(leaves))
 
     joint: Joint | Kernels
     if partition.by_kernels:
@@ -68,13 +77,22 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
         rows = [roots.project((curvature[:, latent.spans[place]] @ _dense(matrices[place])).T) for place in dense]
         upper = np.vstack([np.zeros((0, len(node))), *rows])
         own = [_along(matrices[place], curvature[(s := latent.spans[place]), s]) for place in rest]
+        couplings = [(part + part.T).toarray() / 2 for part in _parts(ir, latent, roots, len(mean))]
         square, cross = upper[:, : len(mean)], upper[:, len(mean) :]
         joint = Joint(
-            node, precision, mean, (square + square.T) / 2, cross, np.concatenate([[], *own]), roots.project(pull)
+            node,
+            precision,
+            mean,
+            (square + square.T) / 2,
+            cross,
+            np.concatenate([[], *own]),
+            roots.project(pull),
+            np.array(couplings),
         )
     left = [place for place in blocks if place not in matrices]
-    plain = _plain(latent, left, pilot, curvature, pull) if left else None
-    return Plan(choose_coordinates(ir, pilot), centre, roots, joint, plain, response)
+    plain = _plain(ir, latent, left, pilot, curvature, pull) if left else None
+    laws, copies = tuple(each.law for each in ir.correlations), tuple(float(each.copies) for each in ir.correlations)
+    return Plan(choose_coordinates(ir, pilot), centre, roots, joint, plain, response, laws, copies)
 
 
 def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]:
@@ -88,12 +106,35 @@ def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]
     return diagonal(weights) @ design, weights * residuals
 
 
-def _shape(block: Block, curvature: Sparse, pilot: Pilot) -> Shape:
-    field = block.field
-    sharpness = np.sqrt(1 + np.exp(pilot.log_variances[block.node]) * curvature.sum() / field.size)
+def _shape(latent: Latent, unit: Sequence[int], pilot: Pilot, correlated: Collection[int]) -> Shape:
+    blocks = [
+        (block, pilot.curvature[span, span]) for block, span in latent.blocks if span in [latent.spans[p] for p in unit]
+    ]
     return Shape(
-        field.size, field.rank, field.independent and is_diagonal(curvature), pilot.freedom[block.node], sharpness
+        size=sum(block.field.size for block, _ in blocks),
+        rank=sum(block.field.rank for block, _ in blocks),
+        diagonal=all(block.field.independent and is_diagonal(curvature) for block, curvature in blocks),
+        freedom=sum(pilot.freedom[block.node] for block, _ in blocks),
+        sharpness=max(
+            np.sqrt(1 + np.exp(pilot.log_variances[b.node]) * abs(c.sum()) / b.field.size) for b, c in blocks
+        ),
+        correlated=unit[0] in correlated,
     )
+
+
+def _parts(ir: IR, latent: Latent, roots: Roots, count: int) -> list[Sparse]:
+    """The parts of every correlation's precision, in the first `count` coordinates of these roots."""
+    if not ir.correlations:
+        return []
+    whole = roots.matrix()[:, :count]
+    own = [
+        whole[np.concatenate([np.flatnonzero(latent.node == node) for node in each.leaves])] for each in ir.correlations
+    ]
+    return [
+        sparse.csr_array(root.T @ part @ root)
+        for each, root in zip(ir.correlations, own, strict=True)
+        for part in each.parts
+    ]
 
 
 def _root(part: Fixed | Block, curvature: Sparse) -> Array:
@@ -138,7 +179,7 @@ def _repeat(values: Sequence[float], matrices: Mapping[int, Array]) -> Array:
     return np.repeat(values, [matrix.shape[-1] for matrix in matrices.values()])
 
 
-def _plain(latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Sparse, pull: Array) -> Plain:
+def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Sparse, pull: Array) -> Plain:
     matrices, weights, shares, precisions, constraints, null_spaces = {}, [], [], [], [], []
     for place in places:
         block, own = latent.parts[place], pilot.curvature[latent.spans[place], latent.spans[place]]
@@ -163,10 +204,12 @@ def _plain(latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Spars
             precisions.append(identity(field.rank))
             constraints.append(sparse.csr_array((0, field.rank)))
             null_spaces.append(sparse.csr_array((field.rank, 0)))
+        precisions[-1] = precisions[-1] * all(block.node not in each.leaves for each in ir.correlations)
         weights.append(_deflated(weight, np.exp(pilot.log_variances[block.node]), pilot.freedom[block.node]))
         shares.append(field.rank / len(weight))
+    roots, count = _roots(latent, matrices), sum(map(len, weights))
     return Plain(
-        _roots(latent, matrices),
+        roots,
         _repeat([latent.node[latent.spans[place].start] for place in places], matrices),
         np.concatenate(weights),
         _repeat(shares, matrices),
@@ -175,6 +218,7 @@ def _plain(latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Spars
         block_diagonal(null_spaces),
         coupling=curvature,
         pull=pull,
+        parts=sparse.vstack([sparse.csr_array((0, count)), *_parts(ir, latent, roots, count)], format="csr"),
     )
 
 

@@ -24,6 +24,7 @@ class Reduced(NamedTuple):
     pivots: Tensor
     diagonal_vector: Tensor
     noise: Tensor
+    correlated: Tensor
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Joint:
     """The precision form. H is [[dense, cross], [cross', diag(diagonal)]], and the diagonal part is eliminated first.
 
     `node` says whose sd scales each coordinate. The dense coordinates' priors have `prior_precision` and `prior_mean`;
-    the diagonal ones' are standard.
+    the diagonal ones' are standard. Correlated coordinates are dense, and have a weighted sum of `parts` for their
+    prior precision instead.
     """
 
     node: Tensor
@@ -41,8 +43,9 @@ class Joint:
     cross: Tensor
     diagonal: Tensor
     pull: Tensor
+    parts: Tensor
 
-    def reduce(self, sd: Tensor, noise: Tensor, pull: Tensor) -> Reduced:
+    def reduce(self, sd: Tensor, correlated: Tensor, noise: Tensor, pull: Tensor) -> Reduced:
         xp, size = namespace(sd), len(self.prior_mean)
         scales, noise = sd[..., self.node], noise[..., None]
         dense_sd, diagonal_sd = scales[..., :size], scales[..., size:]
@@ -50,9 +53,13 @@ class Joint:
         weights = diagonal_sd**2 / (pivots * noise)
         inner = self.dense - (self.cross * weights[..., None, :]) @ self.cross.T
         matrix = inner * (dense_sd / noise)[..., None] * dense_sd[..., None, :] + xp.diag(self.prior_precision)
+        if len(self.parts):
+            matrix = matrix + xp.tensordot(correlated, self.parts, axes=1)
         net_pull = pull[..., :size] - (weights * pull[..., size:]) @ self.cross.T
         vector = self.prior_precision * self.prior_mean + dense_sd * net_pull / noise
-        return Reduced(matrix, vector, dense_sd, diagonal_sd, pivots, diagonal_sd * pull[..., size:] / noise, noise)
+        return Reduced(
+            matrix, vector, dense_sd, diagonal_sd, pivots, diagonal_sd * pull[..., size:] / noise, noise, correlated
+        )
 
     def complete(self, reduced: Reduced, dense: Tensor, standard: Tensor) -> tuple[Tensor, Tensor]:
         """The scaled effects and their coordinates' log prior, from the dense ones and the others' standard noise."""
@@ -60,11 +67,15 @@ class Joint:
         shift = reduced.diagonal_sd * (effects @ self.cross) / reduced.noise
         rest = (reduced.diagonal_vector - shift) / reduced.pivots + standard / xp.sqrt(reduced.pivots)
         prior = -(self.prior_precision * (dense - self.prior_mean) ** 2).sum(axis=-1) - (rest**2).sum(axis=-1)
+        if len(self.parts):
+            prior = prior - xp.einsum(
+                "...k,kij,...i,...j->...", reduced.correlated, self.parts, dense, dense, optimize=True
+            )
         return xp.concat([effects, reduced.diagonal_sd * rest], axis=-1), prior / 2
 
-    def effects(self, sd: Array, noise: Array, pull: Array, standard: Array) -> Array:
+    def effects(self, sd: Array, correlated: Array, noise: Array, pull: Array, standard: Array) -> Array:
         """For a batch of variances and of standard normal noise."""
-        reduced, size = self.reduce(sd, noise, pull), len(self.prior_mean)
+        reduced, size = self.reduce(sd, correlated, noise, pull), len(self.prior_mean)
         dense = _draw(reduced.matrix, reduced.vector, standard[:, :size])
         return self.complete(reduced, dense, standard[:, size:])[0]
 

@@ -16,18 +16,20 @@ MOST_ROOTED = 4000
 @dataclass(frozen=True)
 class Shape:
     """A block that is `diagonal` needs no dense root. `freedom` is how much the data say of it in all, and
-    `sharpness` how much narrower they make a typical effect than its prior does."""
+    `sharpness` how much narrower they make a typical effect than its prior does. Correlated blocks count as one,
+    which cannot be eliminated first."""
 
     size: int
     rank: int
     diagonal: bool
     freedom: float
     sharpness: float
+    correlated: bool = False
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Places among the blocks. The fixed coefficients are always dense, and blocks in neither part are plain."""
+    """Places among the shapes. The fixed coefficients are always dense, and blocks in neither part are plain."""
 
     dense: tuple[int, ...]
     diagonal: tuple[int, ...]
@@ -49,7 +51,14 @@ def choose_partition(
 
     # Plain blocks that overlap need trajectories as much longer as the data are sharp.
     gain = min(max([1.0, *(shape.sharpness for shape in shapes)]), 100)
-    firsts = [(), *((place,) for place in sorted(usable, key=lambda place: -shapes[place].rank)[:8])]
+    firsts = [
+        (),
+        *(
+            (place,)
+            for place in sorted(usable, key=lambda place: -shapes[place].rank)[:8]
+            if not shapes[place].correlated
+        ),
+    ]
     if integrable and len(usable) == len(shapes):
         whole = min(
             (Partition(tuple(place for place in places if place not in first), first) for first in firsts),
@@ -57,7 +66,12 @@ def choose_partition(
         )
         by_precision = cost(whole, colouring=False)
         by_kernels = 8 * rows**3 + 20 * len(shapes) * rows**2 + 5 * fixed**3
-        if kernels and shapes and by_kernels < min(by_precision, INTEGRATION_BUDGET):
+        if (
+            kernels
+            and shapes
+            and not any(shape.correlated for shape in shapes)
+            and by_kernels < min(by_precision, INTEGRATION_BUDGET)
+        ):
             return Partition(tuple(places), (), by_kernels=True)
         # Where the data say little of any effect, sampling them is nearly as good.
         if by_precision <= INTEGRATION_BUDGET * (1 if gain > 1.5 else 0.03) + 10 * fixed**3:

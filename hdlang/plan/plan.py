@@ -1,7 +1,8 @@
 """How a gradient-based sampler sees a model: one vector of unconstrained coordinates, and the way back from it.
 
-A point is the variances' coordinates, then standard noise for the joint effects unless they are integrated out, then
-standard noise for the plain ones. Every choice here is a change of variables, so the posterior stays exact.
+A point is the variances' coordinates, the correlations', standard noise for the joint effects unless they are
+integrated out, and standard noise for the plain ones. Every choice here is a change of variables, so the posterior
+stays exact.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from hdlang.plan.joint import Joint, Kernels
 from hdlang.plan.latent import Likelihood
 from hdlang.plan.plain import Plain
 from hdlang.plan.roots import Roots, times
+from hdlang.priors.correlations import CorrelationLaw
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class State(NamedTuple):
     """What a point fixes before the joint effects. `log_density` is the prior's so far."""
 
     log_variances: Tensor
+    correlations: Tensor
+    weights: Tensor
     sd: Tensor
     noise: Tensor
     plain: Tensor
@@ -55,12 +59,15 @@ class Plan:
     joint: Joint | Kernels
     plain: Plain | None
     response: Marginal | Likelihood
+    laws: tuple[CorrelationLaw, ...]
+    copies: tuple[float, ...]
 
     @property
     def sampled(self) -> slice:
         """Where a point has the joint effects' noise."""
         count = 0 if isinstance(self.response, Marginal) else len(self.joint.node)
-        return slice(self.coordinates.size, self.coordinates.size + count)
+        start = self.coordinates.size + sum(law.count for law in self.laws)
+        return slice(start, start + count)
 
     @property
     def size(self) -> int:
@@ -78,6 +85,13 @@ class Plan:
     def state(self, point: Tensor) -> State:
         xp = namespace(point)
         log_variances, density = self.coordinates(point[..., : self.coordinates.size])
+        values, parts, used = [point[..., :0]], [point[..., :0]], self.coordinates.size
+        for law, copies in zip(self.laws, self.copies, strict=True):
+            at, used = law(point[..., used : used + law.count]), used + law.count
+            values.append(at.values)
+            parts.append(at.weights)
+            density = density + at.log_prior + copies * at.log_determinant / 2
+        correlations, weights = xp.concat(values, axis=-1), xp.concat(parts, axis=-1)
         one = xp.ones(point.shape[:-1])
         sd, noise, squares = xp.concat([xp.exp(log_variances / 2), one[..., None]], axis=-1), one, 0.0
         if isinstance(self.response, Marginal):
@@ -86,20 +100,21 @@ class Plan:
                 noise = sd[..., self.response.residual] ** 2 + self.response.floor * (sd[..., :-1] ** 2).sum(axis=-1)
         plain, pull = 0.0, self.joint.pull if isinstance(self.joint, Joint) else None
         if self.plain is not None:
-            plain, prior = self.plain(sd, point[..., self.sampled.stop :])
+            plain, prior = self.plain(sd, weights, point[..., self.sampled.stop :])
             moved = times(self.plain.coupling, plain)
             squares = squares + (plain * (moved - 2 * self.plain.pull)).sum(axis=-1)
             pull, density = pull - self.roots.project(moved), density + prior
-        return State(log_variances, sd, noise, plain, pull, squares, density)
+        return State(log_variances, correlations, weights, sd, noise, plain, pull, squares, density)
 
     def starts(self, rng: np.random.Generator) -> Array:
         """A point that is further out than most of the posterior."""
         point = rng.standard_normal(self.size)
-        point[: self.coordinates.size] = rng.uniform(-2, 2, self.coordinates.size)
+        point[: self.sampled.start] = rng.uniform(-2, 2, self.sampled.start)
         return point
 
-    def recover(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """The log variances and latent vector of each point. Effects that were integrated out are drawn exactly."""
+    def recover(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Each point's log variances, correlations and latent vector. Effects that were integrated out are drawn."""
+        correlations = np.empty((len(points), self.sampled.start - self.coordinates.size))
         log_variances = np.empty((len(points), len(self.coordinates.nodes)))
         latent = np.empty((len(points), len(self.centre)))
         for batch in chunks(len(points), self.joint.footprint + len(self.centre)):
@@ -110,7 +125,7 @@ class Plan:
                 standard = points[batch, self.sampled]
                 if isinstance(self.response, Marginal):
                     standard = rng.standard_normal((len(standard), len(self.joint.node)))
-                effects = self.joint.effects(state.sd, state.noise, state.pull, standard)
-            log_variances[batch] = state.log_variances
+                effects = self.joint.effects(state.sd, state.weights, state.noise, state.pull, standard)
+            log_variances[batch], correlations[batch] = state.log_variances, state.correlations
             latent[batch] = self.centre + self.roots.colour(effects) + state.plain
-        return log_variances, latent
+        return log_variances, correlations, latent

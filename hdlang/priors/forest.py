@@ -1,13 +1,14 @@
-"""The joint prior of all the variances in a model."""
+"""Draws from the joint prior of a model's variances, correlations and effects."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from hdlang.arrays import Array
-from hdlang.ir import Node
+from hdlang.ir import Correlation, Node
+from hdlang.linalg.field import Field
 from hdlang.priors.scales import ScalePrior
 
 
@@ -23,3 +24,23 @@ def draw_log_variances(
         if node.split is not None:
             values[:, node.children] = values[:, [place]] + node.split.draw(rng, count, len(node.children))
     return values
+
+
+def effect_drawer(
+    fields: Mapping[int, Field], correlations: Sequence[Correlation]
+) -> Callable[[np.random.Generator, int], tuple[Array, dict[int, Array]]]:
+    """Draws the correlations, as (draw, value), and each leaf's effects at an sd of one, as (effect, draw)."""
+    # A slope that is not asked for is like the others in its bracket, and is drawn with them.
+    alike = {
+        node: fields[next(filter(fields.__contains__, each.leaves))] for each in correlations for node in each.leaves
+    }
+    colourings = {node: (field.rank, field.colouring()) for node, field in {**alike, **fields}.items()}
+
+    def draw(rng: np.random.Generator, count: int) -> tuple[Array, dict[int, Array]]:
+        effects = {node: colour(rng.standard_normal((rank, count))) for node, (rank, colour) in colourings.items()}
+        values = [each.law.draw(rng, count) for each in correlations]
+        for each, own in zip(correlations, values, strict=True):
+            effects.update(zip(each.leaves, each.correlate(own, [effects[node] for node in each.leaves]), strict=True))
+        return np.hstack([np.zeros((count, 0)), *values]), effects
+
+    return draw

@@ -25,7 +25,7 @@ RECORDS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         *(layout.Layout, layout.PredictorLayout, layout.LinearLayout, layout.RandomLayout, layout.OffsetLayout),
-        *(layout.NodeLayout, layout.Names, linear.Product, linear.Covariate, linear.Factor),
+        *(layout.NodeLayout, layout.CorrelationLayout, layout.Names, linear.Product, linear.Covariate, linear.Factor),
         *(Run, Settings, Verdict, Table, Column, Field),
         *BASES,
     )

@@ -13,7 +13,7 @@ from hdlang.results.predictors import find_terms, flat
 from hdlang.results.quantities import effects
 from hdlang.sampling.draws import Draws
 from hdlang.syntax.printer import unparse
-from hdlang.terms.product import Crossed, Multiplier
+from hdlang.terms.product import Copies, Crossed, Multiplier
 
 
 def term_effect(layout: Layout, draws: Draws, label: str, linear: bool) -> tuple[Array, pd.Index]:
@@ -53,6 +53,11 @@ def _random(predictor: PredictorLayout, term: RandomLayout, draws: Draws, linear
     by_label = {each.names.label: each for each in predictor.linear}
     parts = [_linear(predictor, by_label[label], draws)[0] for label in term.linear]
     by = term.basis.second.basis if isinstance(term.basis, Crossed) else None
+    seasons = [factor for label in term.linear for factor in by_label[label].product.factors if factor.times]
+    if seasons and by is None:
+        return values + (parts[0] - parts[0].mean(axis=0))[np.arange(len(values)) % len(parts[0])], levels
+    if seasons or (isinstance(by, Copies) and by.factor.times):
+        return values, levels
     if len(parts) == 1 and by is not None:
         return values + (parts[0] if isinstance(by, Multiplier) else 0), levels
     axis = levels.get_level_values(0)

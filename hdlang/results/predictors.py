@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array, Sparse, side_by_side
+from hdlang.arrays import Array, side_by_side
 from hdlang.data.table import Table
 from hdlang.errors import HdlangError, suggestion
 from hdlang.layout import Layout, LinearLayout, Names, OffsetLayout, PredictorLayout, RandomLayout
+from hdlang.priors.correlations import correlation_root
+from hdlang.results.correlations import sampled
 from hdlang.results.quantities import top_down
+from hdlang.results.series import series_on_rows
 from hdlang.sampling.draws import Draws
 from hdlang.syntax.nodes import Name, columns_in
 from hdlang.syntax.printer import label_key
+from hdlang.terms.base import Rows
 
 AnyTerm = LinearLayout | RandomLayout | OffsetLayout
 
@@ -104,32 +109,49 @@ class OnRows:
 
     def __init__(self, selection: Selection, table: Table, draws: Draws, seed: int, jointly: bool) -> None:
         self.seed, self.jointly, self.prefix = seed, jointly, selection.predictor.prefix
+        self.count = draws.shape[0] * draws.shape[1]
         self.offset = sum((table.numbers(term.expr) for term in selection.offsets), start=np.zeros(len(table)))
-        rows = [term.basis.rows(table) for term in selection.random]
-        designs = [term.product.design(table) for term in selection.linear] + [each.known for each in rows]
-        self.design = side_by_side([sparse.csr_array((len(table), 0)), *designs])
-        effects = [flat(draws.latent[..., term.start : term.stop]) for term in selection.random]
-        self.values = np.vstack([selection.coefficients, *effects])
-        self.fresh = [
-            (
-                term.names.label,
-                each.fresh,
-                each.keys,
-                term.innovation * np.exp(draws.log_variances[..., term.node].ravel() / 2),
-            )
-            for term, each in zip(selection.random, rows, strict=True)
-            if each.fresh is not None
-        ]
+        designs = [sparse.csr_array((len(table), 0)), *(term.product.design(table) for term in selection.linear)]
+        values = [selection.coefficients]
+        # Rows of unseen levels, with the weight in each draw of each term's noise for them.
+        self.fresh: list[tuple[Rows, dict[str, Array]]] = []
+        random = selection.predictor.random
+        correlated = {id(random[place]): each for each in selection.predictor.correlations for place in each.terms}
+        for term in selection.random:
+            effects, correlation = flat(draws.latent[..., term.start : term.stop]), correlated.get(id(term))
+            sd = term.innovation * np.exp(draws.log_variances[..., term.node].ravel() / 2)
+            weights = {term.names.label: sd}
+            if correlation is not None and len(correlation.terms) == 1:
+                cor, noise = sampled(correlation, draws).ravel(), partial(self._standard, term.names.label)
+                design, effects = series_on_rows(term.basis, table, effects, sd, cor, noise)
+            else:
+                rows = term.basis.rows(table)
+                design = rows.known
+                if rows.fresh is not None and correlation is not None:
+                    labels = [random[place].names.label for place in correlation.terms]
+                    root = correlation_root(flat(sampled(correlation, draws)).T, len(labels))
+                    weights = dict(zip(labels, sd * root[:, labels.index(term.names.label)].T, strict=True))
+                self.fresh += [] if rows.fresh is None else [(rows, weights)]
+            designs.append(design)
+            values.append(effects)
+        self.design, self.values = side_by_side(designs), np.vstack(values)
 
     def __call__(self, rows: slice) -> Array:
         total = self.design[rows] @ self.values
         total += self.offset[rows, None]
-        for label, fresh, keys, sd in self.fresh:
-            total += sd * self._noise(label, fresh[rows], keys, len(sd))
+        for unseen, weights in self.fresh:
+            assert unseen.fresh is not None
+            fresh = unseen.fresh[rows]
+            used = np.unique(fresh.indices)
+            for label, weight in weights.items():
+                noise = np.array([self._standard(label, unseen.keys[column]) for column in used])
+                total += weight * (fresh[:, used] @ noise.reshape(len(used), self.count))
         return total
 
-    def _noise(self, label: str, fresh: Sparse, keys: Sequence[str], count: int) -> Array:
-        used = np.unique(fresh.indices)
-        names = [keys[column] if self.jointly else keys[column].partition("#row")[0] for column in used]
-        noise = {name: stream(self.seed, self.prefix, label, name).standard_normal(count) for name in set(names)}
-        return fresh[:, used] @ np.array([noise[name] for name in names]).reshape(len(used), count)
+    def _standard(self, label: str, key: str) -> Array:
+        return _noise(self.seed, self.count, self.prefix, label, key if self.jointly else key.partition("#row")[0])
+
+
+@lru_cache(maxsize=1024)
+def _noise(seed: int, count: int, *words: str) -> Array:
+    return stream(seed, *words).standard_normal(count)

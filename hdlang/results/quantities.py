@@ -12,14 +12,15 @@ from scipy import sparse
 from hdlang.arrays import Array, Sparse, identity, is_diagonal
 from hdlang.errors import HdlangError, suggestion
 from hdlang.families.links import exp, inverse_link
-from hdlang.layout import Layout, Names, PredictorLayout, RandomLayout
+from hdlang.layout import CorrelationLayout, Layout, Names, PredictorLayout, RandomLayout
+from hdlang.results.correlations import at_origin, pairs, sampled, sampled_names, slope_names
 from hdlang.sampling.draws import Draws
 from hdlang.syntax.printer import label_key
 
 
 @dataclass(frozen=True)
 class Group:
-    """Quantities of one `kind`: coef, sd, share, effect or constant. `values` gives (chain, draw, quantity).
+    """Quantities of one `kind`: coef, sd, share, cor, effect or constant. `values` gives (chain, draw, quantity).
 
     For effects, `term` is the term and `names` are its levels.
     """
@@ -60,6 +61,7 @@ def quantities(layout: Layout) -> list[Group]:
         columns = [names for term in predictor.linear for names in term.columns]
         groups.append(Group("coef", f"{predictor.prefix}coef", columns, partial(_coefficients, predictor)))
         groups += _variances(layout, predictor.prefix)
+        groups += [group for correlation in predictor.correlations for group in _correlations(predictor, correlation)]
     for predictor in layout.predictors:
         for term in predictor.random:
             levels = [Names(level) for level in term.basis.level_labels()]
@@ -143,6 +145,21 @@ def _variances(layout: Layout, prefix: str) -> list[Group]:
             partial(_shares, np.array(shared, dtype=int), np.array(parents, dtype=int)),
         ),
     ]
+
+
+def _correlations(predictor: PredictorLayout, correlation: CorrelationLayout) -> list[Group]:
+    sd, cor = f"{predictor.prefix}sd", f"{predictor.prefix}cor"
+    groups = [Group("cor", cor, sampled_names(predictor, correlation), partial(sampled, correlation))]
+    if len(correlation.terms) > 1:
+        slopes, values = slope_names(predictor, correlation), partial(at_origin, predictor, correlation)
+        sds, cors = (
+            [Names(f"{each} | {correlation.names.label}") for each in labels] for labels in (slopes, pairs(slopes))
+        )
+        groups += [
+            Group("sd", sd, sds, lambda draws: values(draws)[0]),
+            Group("cor", cor, cors, lambda draws: values(draws)[1]),
+        ]
+    return groups
 
 
 def top_down(layout: Layout, parent: int | None = None) -> list[int]:

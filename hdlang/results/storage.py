@@ -50,6 +50,7 @@ def save(fit: Fit, path: Path) -> None:
         "run": fit.run,
         "explanation": fit.explanation,
         "log_variances": fit.draws.log_variances,
+        "correlations": fit.draws.correlations,
         "latent": fit.draws.latent[..., own],
         "latent_size": len(own),
     }
@@ -108,11 +109,8 @@ def _read(file: h5py.File) -> dict[str, Any]:
     if "diverging" in stats:
         stats["diverging"] = stats["diverging"].astype(bool)
     text = file.attrs["model"]
-    return {
-        **state,
-        "text": text.decode() if isinstance(text, bytes) else text,
-        "draws": Draws(log_variances, latent, stats),
-    }
+    draws = Draws(log_variances, state.pop("correlations"), latent, stats)
+    return {**state, "text": text.decode() if isinstance(text, bytes) else text, "draws": draws}
 
 
 def _in_posterior(layout: Layout, size: int) -> Array:

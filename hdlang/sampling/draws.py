@@ -16,9 +16,10 @@ Tick = Callable[[int], None]
 
 @dataclass(frozen=True)
 class Draws:
-    """Arrays over (chain, draw, ...): each node's log variance, the latent vector, and ArviZ's sampler statistics."""
+    """Arrays over (chain, draw, ...): the nodes' log variances, correlations, the latent vector, and statistics."""
 
     log_variances: Array
+    correlations: Array
     latent: Array
     stats: dict[str, Array]
 
@@ -37,7 +38,13 @@ class Draws:
         if "diverging" in stats:
             whole = self.stats["diverging"][:, : self.shape[1] // step * step]
             stats["diverging"] = whole.reshape(self.shape[0], -1, step).max(axis=2)
-        return Draws(self.log_variances[:, kept].copy(), self.latent[:, kept].copy(), stats)
+        return Draws(
+            self.log_variances[:, kept].copy(), self.correlations[:, kept].copy(), self.latent[:, kept].copy(), stats
+        )
+
+
+def one_chain(values: tuple[Array, Array, Array], stats: dict[str, Array]) -> Draws:
+    return Draws(values[0][None], values[1][None], values[2][None], stats)
 
 
 def join(parts: Sequence[Draws], axis: int = 1) -> Draws:
@@ -46,6 +53,7 @@ def join(parts: Sequence[Draws], axis: int = 1) -> Draws:
         return parts[0]
     return Draws(
         np.concatenate([part.log_variances for part in parts], axis),
+        np.concatenate([part.correlations for part in parts], axis),
         np.concatenate([part.latent for part in parts], axis),
         {name: np.concatenate([part.stats[name] for part in parts], axis) for name in parts[0].stats},
     )

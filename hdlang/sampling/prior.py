@@ -7,21 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from hdlang.ir import IR
-from hdlang.priors.forest import draw_log_variances
-from hdlang.sampling.draws import Draws, Tick, join
+from hdlang.priors.forest import draw_log_variances, effect_drawer
+from hdlang.sampling.draws import Draws, Tick, join, one_chain
 
 
 def draw_prior(ir: IR, rng: np.random.Generator, count: int) -> Draws:
     """One chain."""
     log_variances = draw_log_variances(ir.nodes, rng, count)
+    correlations, effects = effect_drawer({block.node: block.field for block in ir.blocks}, ir.correlations)(rng, count)
     parts = []
     for predictor in ir.predictors:
         fixed = predictor.fixed
         parts.append(rng.normal(fixed.mean, fixed.sd, (count, len(fixed.sd))) @ fixed.basis.T)
-        for block in predictor.blocks:
-            standard = block.field.colouring()(rng.standard_normal((block.field.rank, count)))
-            parts.append((standard * np.exp(log_variances[:, block.node] / 2)).T)
-    return Draws(log_variances[None], np.hstack(parts)[None], {})
+        parts += [(effects[block.node] * np.exp(log_variances[:, block.node] / 2)).T for block in predictor.blocks]
+    return one_chain((log_variances, correlations, np.hstack(parts)), {})
 
 
 class PriorSampler:

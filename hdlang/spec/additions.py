@@ -12,9 +12,8 @@ from hdlang.terms import TERMS
 
 
 def trend_of(arguments: Arguments) -> Expr | None:
-    """The covariate whose linear effect a term's constraints remove."""
-    kind = TERMS[arguments.call.function]
-    return arguments[kind.argument] if kind.trend(arguments) else None
+    """The line or the fixed pattern that a term's constraints remove."""
+    return TERMS[arguments.call.function].removes(arguments)
 
 
 def added_random(written: Sequence[RandomTerm]) -> list[RandomTerm]:
@@ -43,8 +42,9 @@ def added_linear(term: RandomTerm) -> list[LinearTerm]:
     arguments = term.arguments[0]
     trend, by = trend_of(arguments), arguments.values.get("by")
     products: list[tuple[Expr, ...]] = [] if trend is None else [(trend,)]
-    if by is not None and TERMS[arguments.call.function].centred:
-        products = [(by,), *((_square(by),) if atoms == (by,) else (*atoms, by) for atoms in products)]
+    if by is not None:
+        products = [(_square(by),) if atoms == (by,) else (*atoms, by) for atoms in products]
+        products = [(by,), *products] if products or TERMS[arguments.call.function].centred else []
     return [LinearTerm(atoms, term.span, added_for=term.label) for atoms in products]
 
 

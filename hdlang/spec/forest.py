@@ -85,6 +85,8 @@ class Forest:
                 return tree and tree.renamed(expr.name.text)
             case Binary(operator="|") if not _is_grouping(expr):
                 return split(Call(expr.span, "shrink", ()), [self._node(expr.left), self._node(expr.right)], infix=True)
+            case Binary(operator="|" | "||"):
+                return split(Call(expr.span, "ignorant", ()), [self._node(each) for each in group_terms(expr)])
             case Call() if expr.function in SPLITS:
                 return split(expr, [self._node(each) for each in expr.arguments])
             case Name(text="eps" | "beta" | "beta_pc"):
@@ -107,9 +109,6 @@ class Forest:
     def _term(self, expr: Expr) -> Term:
         position = POSITIONS.index(expr.text) if isinstance(expr, Name) and expr.text in POSITIONS else None
         by_position = self.written[position : position + 1] if position is not None else ()
-        if isinstance(expr, Binary) and expr.operator in ("|", "||"):
-            spelled = group_terms(expr)
-            expr = spelled[0] if len(spelled) == 1 else expr
         found = [term for term in self.all_terms if isinstance(expr, Name) and term.name == expr.text] or [
             term for term in self.all_terms if self.keys[id(term)] == text_key(expr)
         ]

@@ -7,13 +7,23 @@ from functools import reduce
 
 from hdlang.errors import ModelError, Span
 from hdlang.spec.additions import added_linear, added_random
-from hdlang.spec.terms import RANDOM, Compound, LinearTerm, RandomTerm, check_covariate, random_term
+from hdlang.spec.terms import (
+    RANDOM,
+    Bracket,
+    BracketedCall,
+    Compound,
+    LinearTerm,
+    RandomTerm,
+    check_covariate,
+    random_term,
+)
 from hdlang.syntax.arguments import bind
 from hdlang.syntax.arithmetic import check_arithmetic
 from hdlang.syntax.nodes import Binary, Call, Chain, Expr, Name, Named, Number, Option, Unary, crossed
 from hdlang.syntax.printer import unparse
 
 MOST_TERMS = 2000
+MOST_SLOPES = 20
 
 
 @dataclass(frozen=True)
@@ -167,7 +177,7 @@ def _power(expr: Binary) -> list[LinearTerm]:
 
 
 def _grouped(expr: Binary) -> list[LinearTerm]:
-    """lme4's `(1 | g)`, `(1 | a/b)`, `(0 + x | g)` and `(1 + x || g)`."""
+    """lme4's `(1 | g)`, `(1 | a/b)`, `(0 + x | g)`, `(1 + x | g)` and `(1 + x || g)`."""
     effects = _expand(expr.left)
     slopes: list[Expr | None] = [] if effects.intercept is False else [None]
     for product in effects.products:
@@ -178,10 +188,17 @@ def _grouped(expr: Binary) -> list[LinearTerm]:
         )
     if not slopes:
         raise ModelError("Nothing varies by group here. Write `(1 | g)`.", expr.left.span)
-    if len(slopes) > 1 and expr.operator == "|":
-        raise ModelError("Correlated slopes are not available. Write `||` for independent ones.", expr.span)
-    options = [() if slope is None else (Option(slope.span, "by", slope),) for slope in slopes]
-    calls = [Call(expr.span, "iid", (_joined(group, ":"),), each) for group in _factors(expr.right) for each in options]
+    if len(slopes) > MOST_SLOPES and expr.operator == "|":
+        raise ModelError(
+            f"At most {MOST_SLOPES} effects can be correlated. Write `||` for independent ones.", expr.span
+        )
+    calls = []
+    for group in _factors(expr.right):
+        cells = _joined(group, ":")
+        bracket = Bracket(unparse(cells), unparse(expr), centred=slopes[0] is None)
+        for slope in slopes:
+            parts = expr.span, "iid", (cells,), () if slope is None else (Option(slope.span, "by", slope),)
+            calls.append(BracketedCall(*parts, bracket) if len(slopes) > 1 and expr.operator == "|" else Call(*parts))
     return [LinearTerm((call,), expr.span) for call in calls]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from hdlang.errors import ModelError, Source, suggestion
 from hdlang.families import FAMILIES, Family
 from hdlang.families.links import PROBABILITY_LINKS
+from hdlang.spec.correlations import CorrelationSpec, read_correlations
 from hdlang.spec.forest import Forest
 from hdlang.spec.formula import Terms, read_terms
 from hdlang.spec.priors import ALL, DISTRIBUTIONS, INTERCEPT, CoefPrior, VariancePrior, read_prior
@@ -19,6 +20,8 @@ from hdlang.syntax.nodes import Call, Expr, Formula, Name, Number, Prior, Settin
 from hdlang.syntax.parser import parse
 from hdlang.terms.scaling import SCALINGS
 
+QUANTITIES = (*DISTRIBUTIONS, "cor")
+
 
 @dataclass(frozen=True)
 class FormulaSpec:
@@ -29,6 +32,7 @@ class FormulaSpec:
     terms: Terms
     trees: tuple[Tree, ...]
     coefs: tuple[CoefPrior, ...]
+    correlations: tuple[CorrelationSpec, ...]
     scaling: str
     constant: bool
 
@@ -131,7 +135,7 @@ def _sections(statements: Sequence[Statement], family: Family) -> dict[str, list
             continue
         elif current is None:
             raise ModelError("This belongs to the formula above it, and there is none.", statement.span)
-        elif isinstance(statement, Prior) and statement.quantity.text not in DISTRIBUTIONS:
+        elif isinstance(statement, Prior) and statement.quantity.text not in QUANTITIES:
             prefixed.append((statement.quantity.text.rpartition("_")[0], statement))
         else:
             sections[current].append(statement)
@@ -139,7 +143,7 @@ def _sections(statements: Sequence[Statement], family: Family) -> dict[str, list
         span = statements[0].span if statements else None
         raise ModelError("The model has no formula. Write one such as `y ~ x`.", span)
     for parameter, prior in prefixed:
-        valid = [*DISTRIBUTIONS, *(f"{each}_{name}" for each in sections for name in DISTRIBUTIONS)]
+        valid = [*QUANTITIES, *(f"{each}_{name}" for each in sections for name in QUANTITIES)]
         if prior.quantity.text not in valid:
             hint = suggestion(prior.quantity.text, valid)
             if prior.quantity.text.endswith("share"):
@@ -168,11 +172,9 @@ def _formula(parameter: str, first: bool, residual: bool, statements: Sequence[S
     if not (terms.intercept or terms.linear or terms.random or (terms.offsets and not first)):
         raise ModelError("The formula has nothing to estimate.", formula.right.span)
     _check_labels(terms)
-    priors = [
-        read_prior(each.quantity.text.rpartition("_")[2], each.label, each.distribution)
-        for each in statements
-        if isinstance(each, Prior)
-    ]
+    stated = [(each.quantity.text.rpartition("_")[2], each) for each in statements if isinstance(each, Prior)]
+    priors = [read_prior(quantity, each.label, each.distribution) for quantity, each in stated if quantity != "cor"]
+    correlations = read_correlations(terms.leaves, [each for quantity, each in stated if quantity == "cor"])
     coefs = tuple(prior for prior in priors if isinstance(prior, CoefPrior))
     _check_coefs(coefs, terms)
     variances = [prior for prior in priors if isinstance(prior, VariancePrior)]
@@ -181,7 +183,9 @@ def _formula(parameter: str, first: bool, residual: bool, statements: Sequence[S
     trees = Forest(terms, eps, variances, coefs).grow(written, formula.right.span)
     scale = _only(statements, "scale")
     scaling = SCALINGS[0] if scale is None else choice(scale, SCALINGS, "scaling")
-    return FormulaSpec(parameter, "" if first else f"{parameter}_", terms, trees, coefs, scaling, constant=False)
+    return FormulaSpec(
+        parameter, "" if first else f"{parameter}_", terms, trees, coefs, correlations, scaling, constant=False
+    )
 
 
 def _check_labels(terms: Terms) -> None:

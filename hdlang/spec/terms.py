@@ -54,6 +54,20 @@ class LinearTerm:
 
 
 @dataclass(frozen=True)
+class Bracket:
+    """The `(1 + x | g)` that correlates some terms. Their covariates are centred if it has an intercept."""
+
+    group: str
+    text: str
+    centred: bool
+
+
+@dataclass(frozen=True)
+class BracketedCall(Call):
+    bracket: Bracket | None = None
+
+
+@dataclass(frozen=True)
 class RandomTerm:
     """One call, or the product of two. A term that was `added_for` a product may have its `by=` `centred`."""
 
@@ -62,6 +76,7 @@ class RandomTerm:
     name: str | None = None
     added_for: str | None = None
     centred: bool = False
+    bracket: Bracket | None = None
 
     @property
     def arguments(self) -> list[Arguments]:
@@ -119,13 +134,16 @@ def random_term(calls: Sequence[Call], span: Span) -> RandomTerm | Compound:
     if len(calls) > 1:
         if len(calls) > 2:
             raise ModelError("A product has two random terms.", span)
+        if all(call.function in TERMS and TERMS[call.function].serial for call in calls):
+            raise ModelError("Only one term of a product can be an autoregression.", span)
         for call in calls:
             if call.function == "bym2":
                 raise ModelError("bym2 is two terms. Write a product for each of iid() and besag().", call.span)
-            if any(option.name == BY for option in call.options):
+            if isinstance(call, BracketedCall) or any(option.name == BY for option in call.options):
                 raise ModelError("A term in a product cannot also have `by=`.", call.span)
     if calls[0].function != "bym2":
-        term = RandomTerm(tuple(calls), span)
+        bracket = calls[0].bracket if isinstance(calls[0], BracketedCall) else None
+        term = RandomTerm(tuple(calls), span, centred=bool(bracket and bracket.centred), bracket=bracket)
         for given in term.arguments:
             TERMS[given.call.function].check(given)
             if BY in given:
@@ -143,6 +161,8 @@ def random_term(calls: Sequence[Call], span: Span) -> RandomTerm | Compound:
 def check_covariate(expr: Expr) -> None:
     if isinstance(expr, Call) and expr.function == "factor":
         check_arithmetic(bind(expr, ("x",), ("ref",))["x"])
+    elif isinstance(expr, Call) and expr.function == "season":
+        TERMS["seasonal"].check(bind(expr, ("t",), ("period",)))
     elif isinstance(expr, Call) and expr.function not in FUNCTIONS:
         known = (*RANDOM, *FUNCTIONS, "factor", "offset")
         hint = f"Write {ELSEWHERE[expr.function]}." if expr.function in ELSEWHERE else suggestion(expr.function, known)

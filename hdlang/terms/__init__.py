@@ -1,6 +1,6 @@
 """The random terms. A new one is a module with a `TermKind` and a line in `TERMS`."""
 
-from hdlang.terms import axis, besag, iid, known, levels, product, spline, walk
+from hdlang.terms import autoregression, axis, besag, iid, known, levels, product, seasonal, spline, times, walk
 from hdlang.terms.base import TermKind
 
 TERMS: dict[str, TermKind] = {
@@ -8,6 +8,8 @@ TERMS: dict[str, TermKind] = {
     "rw1": walk.RW1,
     "rw2": walk.RW2,
     "ps": spline.PS,
+    "ar1": autoregression.AR1,
+    "seasonal": seasonal.SEASONAL,
     "besag": besag.BESAG,
     "known": known.KNOWN,
 }
@@ -23,4 +25,8 @@ BASES: tuple[type, ...] = (
     product.Crossed,
     product.Margin,
     product.Multiplier,
+    product.Copies,
+    autoregression.Series,
+    seasonal.Seasonal,
+    times.Times,
 )

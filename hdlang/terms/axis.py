@@ -14,6 +14,8 @@ from hdlang.errors import DataError
 from hdlang.syntax.nodes import Expr
 from hdlang.syntax.printer import unparse
 
+MOST_STEPS_AHEAD = 10_000
+PERIODS = ("week", "year")
 LEAP_YEAR = np.datetime64("2000-01-01")
 
 
@@ -67,6 +69,12 @@ def choose_axis(expr: Expr, table: Table) -> Axis:
         if (dates.is_month_start & (dates == dates.normalize())).all():
             return Axis(expr, "month", float(shift))
     return Axis(expr, "time")
+
+
+def refuse_far(steps: Array, axis: Axis, table: Table) -> None:
+    if (steps > MOST_STEPS_AHEAD).any():
+        message = f"{unparse(axis.expr)} is over {MOST_STEPS_AHEAD:,} steps outside the fitted range"
+        raise DataError(f"{message} on {table.where(steps > MOST_STEPS_AHEAD)}.", axis.expr.span)
 
 
 def _days(dates: Array | np.datetime64) -> Array:

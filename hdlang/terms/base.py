@@ -69,11 +69,15 @@ class Built:
 
 @dataclass(frozen=True)
 class TermKind:
-    """`check` needs no data. The constraints remove the mean if `centred`, and a line in the covariate if `trend`."""
+    """`check` needs no data. The constraints remove the mean if `centred`, and the linear term that `removes` gives.
+
+    A `serial` term is an autoregression along its levels.
+    """
 
     argument: str
     options: tuple[str, ...]
     check: Callable[[Arguments], None]
     build: Callable[[Arguments, Table, Resources], Built]
     centred: bool = False
-    trend: Callable[[Arguments], bool] = lambda _: False
+    removes: Callable[[Arguments], Expr | None] = lambda _: None
+    serial: bool = False

@@ -12,8 +12,11 @@ DEFAULT_KNOTS = 100
 LATTICE_TOLERANCE = 1e-6
 
 
-def lattice(values: Array, width: float | None = None) -> Array | None:
-    """The lattice through sorted distinct values, from the first to the last or over `width`, ends included."""
+def lattice(values: Array, width: float | None = None, sparse: bool = False) -> Array | None:
+    """The lattice through sorted distinct values, from the first to the last or over `width`, ends included.
+
+    Unless it may be `sparse`, the values must fill a quarter of a long one.
+    """
     offsets = values - values[0]
     width = offsets[-1] if width is None else width
     rounding = 4e-16 * np.abs(values).max() / width
@@ -28,7 +31,7 @@ def lattice(values: Array, width: float | None = None) -> Array | None:
     found = next((int(each) for each in steps[fits(sample, steps)] if fits(fractions, each)), None)
     if found is None and width < 2**53 and (np.append(offsets, width) % 1 == 0).all():
         count = int(width) // int(np.gcd.reduce(np.append(offsets, width).astype(np.int64)))
-        found = count if count < min(MOST_LEVELS, 4 * len(values)) else None
+        found = count if count < (MOST_LEVELS if sparse else min(MOST_LEVELS, 4 * len(values))) else None
     return None if found is None else values[0] + np.arange(found + 1) * (width / found)
 
 

@@ -21,6 +21,7 @@ from hdlang.errors import DataError, suggestion
 from hdlang.syntax.arguments import bind, literal
 from hdlang.syntax.nodes import Binary, Call, Expr, Name, Number, columns_in
 from hdlang.syntax.printer import unparse
+from hdlang.terms.times import Times, read_period, read_times
 
 MOST_LEVELS = 1000
 MOST_COLUMNS = 5000
@@ -38,11 +39,17 @@ class Covariate:
 
 @dataclass(frozen=True)
 class Factor:
-    """`reference` is the level that has no column, or -1 if all have one."""
+    """`reference` is the level that has no column, or -1 if all have one. With `times`, the levels are seasons."""
 
     expr: Expr
     levels: tuple[str, ...]
     reference: int
+    times: Times | None = None
+
+    def places(self, table: Table) -> Array:
+        if self.times is not None:
+            return self.times.places(table) % len(self.levels)
+        return table.places(self.expr, self.levels, "which the fit has not seen")
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ class Product:
         for covariate in self.covariates:
             values *= (table.numbers(covariate.expr) - covariate.shift) ** covariate.power
         for factor in self.factors:
-            place = table.places(factor.expr, factor.levels, "which the fit has not seen")
+            place = factor.places(table)
             present &= place != factor.reference
             coded = factor.reference >= 0
             column = column * (len(factor.levels) - coded) + place - (coded & (place > factor.reference))
@@ -91,7 +98,7 @@ class Product:
 
 
 def is_factor(atom: Expr, table: Table) -> bool:
-    return table.kind(atom) == "text" or (isinstance(atom, Call) and atom.function == "factor")
+    return table.kind(atom) == "text" or (isinstance(atom, Call) and atom.function in ("factor", "season"))
 
 
 def read_product(atoms: Sequence[Expr], table: Table) -> Product:
@@ -116,6 +123,10 @@ def read_product(atoms: Sequence[Expr], table: Table) -> Product:
 
 
 def read_factor(atom: Expr, table: Table) -> Factor:
+    if isinstance(atom, Call) and atom.function == "season":
+        arguments = bind(atom, ("t",), ("period",))
+        times = read_times(arguments["t"], table)
+        return Factor(atom, tuple(str(season + 1) for season in range(read_period(arguments, times))), 0, times)
     levels = table.labels(atom)[1]
     if len(levels) > MOST_LEVELS:
         message = f"{unparse(atom)} has {len(levels):,} levels, and a factor may have {MOST_LEVELS:,}."

@@ -9,27 +9,39 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hdlang.arrays import Sparse, diagonal, identity, incidence, kronecker, row_kronecker, side_by_side
+from hdlang.arrays import Array, Sparse, diagonal, identity, incidence, kronecker, row_kronecker, side_by_side
 from hdlang.data.table import Table
 from hdlang.errors import DataError
 from hdlang.linalg.field import Field, independent_field
-from hdlang.syntax.nodes import Expr
+from hdlang.syntax.nodes import Expr, columns_in
 from hdlang.syntax.printer import unparse
 from hdlang.terms.base import Basis, Built, Rows
-from hdlang.terms.levels import ListedLevels
-from hdlang.terms.linear import is_factor, read_factor
+from hdlang.terms.linear import Factor, is_factor, read_factor
 
 
 @dataclass(frozen=True)
 class Multiplier(Basis):
-    """One effect, times `(expr - shift) / size`."""
+    """One effect, times `(expr - shift) / size`. If there is a `factor`, expr is 1 away from its reference level."""
 
     expr: Expr
     shift: float
     size: float
+    factor: Factor | None = None
+
+    @property
+    def label(self) -> str:
+        return unparse(self.expr) + ("" if self.factor is None else f"={self.factor.levels[1 - self.factor.reference]}")
+
+    def values(self, table: Table) -> Array:
+        if self.factor is None:
+            return table.numbers(self.expr)
+        return 1.0 * (self.factor.places(table) != self.factor.reference)
 
     def rows(self, table: Table) -> Rows:
-        return Rows(incidence(np.zeros(len(table), dtype=int), 1, (table.numbers(self.expr) - self.shift) / self.size))
+        return Rows(incidence(np.zeros(len(table), dtype=int), 1, (self.values(table) - self.shift) / self.size))
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        return [] if self.factor is None else [(self.expr, self.factor.levels)]
 
     def levels(self) -> pd.Index:
         return pd.Index([""])
@@ -66,6 +78,9 @@ class Crossed(Basis):
         known = row_kronecker(one.known, other.known)
         if one.fresh is None and other.fresh is None:
             return Rows(known)
+        if isinstance(self.second.basis, Multiplier):
+            assert one.fresh is not None
+            return Rows(known, self.first.innovation * row_kronecker(one.fresh, other.known), one.keys)
         old, new = [], []
         for margin, rows, partner in ((self.first, one, other), (self.second, other, one)):
             root = margin.root() if partner.fresh is not None else identity(margin.field.size)[:, :0]
@@ -106,16 +121,39 @@ class Crossed(Basis):
         return self.first.basis.unit * self.second.basis.unit
 
 
-def build_by(expr: Expr, table: Table, centred: bool) -> Built:
-    if is_factor(expr, table):
-        levels = read_factor(expr, table).levels
-        basis = ListedLevels(expr, levels, "the fit")
-        words = f"a copy for each of the {len(levels)} levels of {unparse(expr)}"
-        return Built(basis, independent_field(len(levels)), words, np.full(len(levels), -1))
-    values = table.numbers(expr)
+@dataclass(frozen=True)
+class Copies(Basis):
+    factor: Factor
+
+    def rows(self, table: Table) -> Rows:
+        return Rows(incidence(self.factor.places(table), len(self.factor.levels)))
+
+    def levels(self) -> pd.Index:
+        return pd.Index(self.factor.levels)
+
+    def labelled(self) -> list[tuple[Expr, Sequence[str]]]:
+        return [(self.factor.expr, self.factor.levels)]
+
+
+def build_by(expr: Expr, table: Table, centred: bool, one_column: bool) -> Built:
+    """A correlated slope must be `one_column`, so a factor is then the indicator of its other level."""
+    factor = read_factor(expr, table) if is_factor(expr, table) else None
+    if factor is not None and not one_column:
+        count = len(factor.levels)
+        words = f"a copy for each of the {count} levels of {unparse(expr)}"
+        return Built(Copies(factor), independent_field(count), words, np.full(count, -1))
+    if factor is not None and len(factor.levels) > 2:
+        column = unparse(columns_in(expr)[0])
+        raise DataError(
+            f"A correlated slope is one column, and {column} has {len(factor.levels)} levels. Write one for each, "
+            f'as in I({column} == "{factor.levels[1]}"), or use `||` for one variance that they share.',
+            expr.span,
+        )
+    plain = Multiplier(expr, 0.0, 1.0, factor)
+    values = plain.values(table)
     shift = float(values.mean()) if centred else 0.0
     if not (values - shift).any():
         raise DataError(f"{unparse(expr)} is {'the same' if centred else 'zero'} on every row.", expr.span)
     size = float(np.sqrt(np.mean((values - shift) ** 2)))
-    words = f"times {f'({unparse(expr)} - {shift:.6g})' if centred else unparse(expr)} / {size:.4g}"
-    return Built(Multiplier(expr, shift, size), independent_field(1), words, np.full(1, -1))
+    words = f"times {f'({plain.label} - {shift:.6g})' if centred else plain.label} / {size:.4g}"
+    return Built(Multiplier(expr, shift, size, factor), independent_field(1), words, np.full(1, -1))

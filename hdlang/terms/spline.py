@@ -16,10 +16,10 @@ from hdlang.linalg.field import make_field
 from hdlang.syntax.arguments import Arguments
 from hdlang.syntax.arithmetic import check_arithmetic
 from hdlang.syntax.printer import unparse
-from hdlang.terms.axis import Axis
+from hdlang.terms.axis import Axis, refuse_far
 from hdlang.terms.base import Basis, Built, Rows, TermKind
 from hdlang.terms.grid import crowded
-from hdlang.terms.walk import open_rows, refuse_far, walk_field
+from hdlang.terms.walk import open_rows, walk_field
 
 DEFAULT_KNOTS = 20
 MOST_KNOTS = 150
@@ -83,4 +83,4 @@ def _build(arguments: Arguments, table: Table, resources: Resources) -> Built:
     return Built(spline, field, f"cubic P-spline with {count} knots from {ends[0]} to {ends[1]}")
 
 
-PS = TermKind("x", ("knots",), _check, _build, centred=True, trend=lambda _: True)
+PS = TermKind("x", ("knots",), _check, _build, centred=True, removes=lambda given: given["x"])

@@ -20,11 +20,8 @@ from hdlang.syntax.arithmetic import check_arithmetic
 from hdlang.syntax.nodes import Name, Text
 from hdlang.syntax.printer import unparse
 from hdlang.terms import grid
-from hdlang.terms.axis import Axis, choose_axis
+from hdlang.terms.axis import PERIODS, Axis, choose_axis, refuse_far
 from hdlang.terms.base import Basis, Built, Rows, TermKind
-
-MOST_STEPS_AHEAD = 10_000
-PERIODS = ("week", "year")
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,6 @@ class Walk(Basis):
 
     def levels(self) -> pd.Index:
         return self.axis.index(self.knots)
-
-
-def refuse_far(steps: Array, axis: Axis, table: Table) -> None:
-    if (steps > MOST_STEPS_AHEAD).any():
-        message = f"{unparse(axis.expr)} is over {MOST_STEPS_AHEAD:,} steps outside the fitted range"
-        raise DataError(f"{message} on {table.where(steps > MOST_STEPS_AHEAD)}.", axis.expr.span)
 
 
 def open_rows(order: int, knots: Array, offsets: Array) -> Rows:
@@ -176,5 +167,10 @@ def _build(order: int, arguments: Arguments, table: Table, resources: Resources)
 
 RW1 = TermKind("x", ("knots", "period"), _check, partial(_build, 1), centred=True)
 RW2 = TermKind(
-    "x", ("knots", "period"), _check, partial(_build, 2), centred=True, trend=lambda given: "period" not in given
+    "x",
+    ("knots", "period"),
+    _check,
+    partial(_build, 2),
+    centred=True,
+    removes=lambda given: None if "period" in given else given["x"],
 )

@@ -21,7 +21,12 @@ MODELS = [
     ("count ~ x + besag(r, graph=G) + iid(g); family: poisson; prior: sd[total] ~ half_cauchy(1)", Partition((), (1,))),
     ("event ~ x + rw1(t); family: bernoulli; prior: sd[total] ~ half_normal(1)", None),
     ("event ~ x + offset(40 * (t == 1) - 40 * (t == 2)); family: bernoulli(link=probit)", None),
-    ("hits ~ x; family: binomial(trials=n)", None),
+    ("hits ~ x + ar1(t) + (1 + x | g); family: binomial(trials=n)", Partition((1,), ())),
+    (
+        "y ~ (1 + x + z | g) + ar1(h, by=x) + seasonal(t, period=4); prior: cor[g] ~ lkj(3);"
+        "prior: cor[ar1(h, by=x)] ~ pc(0.5, 0.2)",
+        Partition((1,), (2,)),
+    ),
     (f"y ~ ps(x, knots=4) + rw1(h):besag(r, graph=G) + {FAR}; family: student; df ~ {FAR}", None),
     ("z ~ rw2(t, by=g); family: lognormal; prior: sd[total] ~ pc(bound=1, alpha=0.1)", None),
     (f"z ~ {FAR}; family: gamma; shape ~ x + {FAR}", None),

@@ -13,6 +13,8 @@ REFERENCE = (
     "earnings eight_schools grid_forest grid_parsimonious grid_simpson_all kidiq latin neonatal penicillin "
     "scotland_bym2 wave_gap_expanded wave_ignorant wave_independent wave_pc wheat"
 ).split(" ")
+# Each program takes most of a minute to build. These cover every way of sampling, and check_reference.py has them all.
+FOR_STAN = ["eight_schools", "grid_parsimonious", "penicillin", "latin", "scotland_bym2", "wave_pc"]
 
 
 def test_least_squares(backend):
@@ -55,7 +57,11 @@ def test_a_seed_gives_the_same_draws(backend):
     assert first[0, 0] != first[1, 0]
 
 
-@pytest.mark.parametrize("name", REFERENCE)
+@pytest.mark.parametrize(
+    ("backend", "name"),
+    [*(("numpyro", name) for name in REFERENCE), *(("stan", name) for name in FOR_STAN)],
+    indirect=["backend"],
+)
 def test_reference(backend, name, shared):
     """A fit converges only if at most 0.1% of its transitions diverged."""
     assert runpy.run_path(str(shared / "check_reference.py"))["check"](shared / "reference" / name, backend, 1) == []

@@ -94,7 +94,7 @@ def test_integrating_out_and_recovering_are_exact(tail, partition):
     assert np.ptp(gaps) < 1e-7
 
     gain = np.linalg.solve(total, signal[seen]).T
-    latent = plan.recover(np.tile(point, (20_000, 1)), np.random.default_rng(0))[1]
+    latent = plan.recover(np.tile(point, (20_000, 1)), np.random.default_rng(0))[2]
     eta = ir.predictors[0].offset + latent @ np.hstack([design.toarray() for design in ir.predictors[0].designs]).T
     sd = np.sqrt(np.diag(signal - gain @ signal[seen]))
     np.testing.assert_allclose((eta.mean(axis=0) - mean - gain @ (ir.response - mean)[seen]) / sd, 0, atol=4.5 / 141)
@@ -112,7 +112,7 @@ def test_sampled_effects_are_a_change_of_variables(partition, small_root, monkey
     def recovered(point):
         """The latent vector, and the spare coordinates of blocks whose constraints are removed by projection."""
         spare = [] if plan.plain is None else plan.plain.constraints @ point[plan.sampled.stop :]
-        return np.append(plan.recover(point[None], None)[1][0], spare)
+        return np.append(plan.recover(point[None], None)[2][0], spare)
 
     for point in points(plan):
         values, exact = plan.coordinates(point[:count])

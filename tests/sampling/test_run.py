@@ -30,7 +30,7 @@ class Chains:
         latent[..., 3], self.state = signal.lfilter([1], [1, -self.rho], latent[..., 3], zi=self.state)
         latent[0, :, 3] += self.apart
         diverging = self.rng.random((4, count)) < 0.02 * (self.rough > 0)
-        return Draws(self.rng.normal(size=(4, count, 3)), latent, {"diverging": diverging})
+        return Draws(self.rng.normal(size=(4, count, 3)), latent[..., :0], latent, {"diverging": diverging})
 
     def shorten_steps(self):
         self.rough -= 1

@@ -134,6 +134,10 @@ FAULTS = [
     ("tree: eps; y ~ x", "formula above", "tree: eps"),
     ("y ~ x; z ~ x", "sigma", "z"),
     ("y ~ x; data: cases", "quotes", "cases"),
+    ("y ~ (1 + x | g); prior: cor[h] ~ lkj(1)", "The choices are: g", "h"),
+    ("y ~ ar1(t); prior: cor[ar1(t)] ~ lkj(1)", "pc", "lkj"),
+    ("y ~ seasonal(t)", "needs its 'period'", "seasonal(t)"),
+    ("y ~ ar1(t):ar1(h)", "Only one", "ar1(t):ar1(h)"),
     ("y ~ 0", "nothing to estimate", "0"),
 ]
 
@@ -163,6 +167,7 @@ VALID = [
     "y ~ x * g + rw2( t , knots= 5 ) + ( 1 | h ) ;tree: eps | beta | ignorant( u , w )",
     "count ~ factor( h , ref= 1 ) + offset( log( z ) ) + bym2( r , graph=G ) ;family: poisson",
     "y ~ ps( z , by= g ) + rw1( h ) : iid( r ) + ( 1 + x || g ) ;family: student ;sigma~ rw2( t , by= x )",
+    "y ~ ar1( t , by= g ) + ( 1 + x | h ) + seasonal( t , period= 3 ) ;prior:cor[h]~ lkj( 1 )",
     "y ~ I( x ^ 2 ) + known( r , cov=K ) as k ;tree: balance( eps , k , median= 0.5 ) ;prior:sd[total]~ pc( 1 , 0.5 )",
 ]
 

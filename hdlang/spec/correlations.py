@@ -1,0 +1,64 @@
+"""A formula's correlations, with their priors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hdlang.errors import ModelError, suggestion
+from hdlang.priors.correlations import Autoregression, CorrelationLaw, Lkj, autoregression_rate
+from hdlang.spec.terms import RandomTerm
+from hdlang.syntax.arguments import as_call, bind
+from hdlang.syntax.nodes import Prior
+from hdlang.syntax.printer import label_key
+from hdlang.terms import TERMS
+
+DEFAULT_ETA = 2.0
+DEFAULT_RATE = autoregression_rate(0.9, 0.1)
+
+
+@dataclass(frozen=True)
+class CorrelationSpec:
+    """Of one term with an autoregression, whose length the data will give, or of the slopes in one bracket."""
+
+    label: str
+    aliases: tuple[str, ...]
+    terms: tuple[RandomTerm, ...]
+    law: CorrelationLaw
+    written: bool = False
+
+
+def read_correlations(terms: Sequence[RandomTerm], priors: Sequence[Prior]) -> tuple[CorrelationSpec, ...]:
+    found = [
+        CorrelationSpec(term.label, (term.text,), (term,), Autoregression(0, DEFAULT_RATE))
+        for term in terms
+        if any(TERMS[call.function].serial for call in term.calls)
+    ]
+    for bracket in dict.fromkeys(term.bracket for term in terms if term.bracket):
+        members = tuple(term for term in terms if term.bracket == bracket)
+        if any(each.label == bracket.group for each in found):
+            raise ModelError(
+                f"{bracket.group} has correlated slopes already. Put them in one bracket.", members[0].span
+            )
+        if len(members) > 1:
+            found.append(CorrelationSpec(bracket.group, (), members, Lkj(len(members), DEFAULT_ETA)))
+    for prior in priors:
+        label = prior.label
+        places = [
+            i for i, each in enumerate(found) if label_key(label.text) in map(label_key, (each.label, *each.aliases))
+        ]
+        if not places:
+            hint = suggestion(label.text, [each.label for each in found])
+            raise ModelError(f"No correlation is called '{label.text}'. {hint}", label.span)
+        if found[places[0]].written:
+            raise ModelError(f"cor[{label.text}] has a prior already.", label.span)
+        found[places[0]] = replace(found[places[0]], law=_law(found[places[0]].law, prior), written=True)
+    return tuple(found)
+
+
+def _law(default: CorrelationLaw, prior: Prior) -> CorrelationLaw:
+    if isinstance(default, Lkj):
+        given = bind(as_call(prior.distribution, ["lkj"], "prior for correlated slopes"), ("eta",))
+        return replace(default, eta=given.number("eta", 1e-3, 1e6))
+    given = bind(as_call(prior.distribution, ["pc"], "prior for an autoregression"), ("U", "alpha"))
+    return replace(default, rate=autoregression_rate(given.number("U", 1e-6, 1), given.probability("alpha")))
