@@ -19,7 +19,7 @@ from hdlang.priors.forest import draw_log_variances
 from hdlang.priors.scales import ScalePrior
 from hdlang.priors.splits import Dirichlet, Split, Tabulated
 from hdlang.spec.model import FormulaSpec, ModelSpec
-from hdlang.spec.terms import LinearTerm
+from hdlang.spec.terms import LinearTerm, RandomTerm
 from hdlang.spec.trees import Tree
 from hdlang.syntax.nodes import Name
 from hdlang.syntax.printer import unparse
@@ -164,16 +164,18 @@ def _variances(formula: FormulaSpec, lowered: Lowered | None) -> Iterator[tuple[
         if root.prior is not None and root.prior.bound is not None:
             found = words if nodes else f"{root.prior.prior.law}, with its scale yet to be found"
             words = f"{found}; so {root.prior.bound.words()}"
+            if isinstance(root.term, RandomTerm) and "by" in root.term.arguments[0]:
+                words += " (where a numeric by= is at its root mean square)"
         yield f"{formula.prefix}sd[{root.label}]", words + (" (default)" if root.prior is None else "")
         for tree in _top_down(root):
             if tree.children:
                 yield from _split(formula.prefix, tree, nodes[id(tree)].split if nodes else plain_split(tree))
         for tree in root.walk():
             if ranges and prior and prior.proper and tree is not root and not tree.children:
-                low, high = ranges[id(tree)]
+                low, high = (float(f"{end:.2g}") for end in ranges[id(tree)])
                 yield (
                     f"{formula.prefix}sd[{tree.label}]",
-                    f"follows from the tree; 90% from about {low:.2g} to {high:.2g}",
+                    f"follows from the tree; 90% from about {low:g} to {high:g}",
                 )
 
 

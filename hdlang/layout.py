@@ -35,7 +35,7 @@ class RandomLayout:
     """The effects are `latent[start:stop]`. `innovation` scales the noise of unseen levels as the field was scaled.
 
     `linear` labels the linear terms that hold what its constraints remove: a smooth's covariate, or the `by=`
-    and its product with that. `added_for` is the label of the product that called for it, if the user did not.
+    and its product with that. `part_of` labels a product whose constraints this term makes up for, beyond its margins.
     """
 
     names: Names
@@ -47,7 +47,7 @@ class RandomLayout:
     innovation: float
     words: str
     linear: tuple[str, ...]
-    added_for: str | None
+    part_of: str | None
 
     def readout(self) -> Sparse | None:
         """The map from the effects to what is reported for the levels, unless they are the same."""

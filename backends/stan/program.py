@@ -41,7 +41,7 @@ class Program:
     def function(self, code: str) -> None:
         """Adds a function, once."""
         lines = textwrap.dedent(code).strip("\n").split("\n")
-        if lines[0] not in self.blocks["functions"]:
+        if "\n".join(lines) not in "\n".join(self.blocks["functions"]):
             self.blocks["functions"] += [*([""] if self.blocks["functions"] else []), *lines]
 
     def given(self, kind: str, name: str, value: Any, comment: str = "") -> str:

@@ -26,6 +26,8 @@ class Family(ABC):
     others: ClassVar[Mapping[str, str]] = {}
     # Where default intercept priors are centred, if not at zero.
     centres: ClassVar[Mapping[str, float]] = {}
+    # Parameters that can go to a limit on every row while the likelihood stays positive.
+    unbounded: ClassVar[tuple[str, ...]] = ()
     options: ClassVar[tuple[str, ...]] = ()
     support: ClassVar[str] = "a finite number"
     # Whether the first predictor is in the response's units, with sigma as its residual sd.

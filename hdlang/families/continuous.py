@@ -80,6 +80,7 @@ class Student(Gaussian):
 
     name = "student"
     others = {"sigma": "log", "df": "log(df - 2)"}
+    unbounded = ("df",)
     centres = {"df": float(np.log(15))}
     options = ()
     conjugate = False

@@ -110,6 +110,7 @@ class NegativeBinomial(Poisson):
     """The variance is mu + mu^2 / shape."""
 
     name = "negbin"
+    unbounded = ("shape",)
     others = {"shape": "log"}
 
     def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:
@@ -138,6 +139,7 @@ class ZeroInflatedPoisson(Poisson):
     """With probability zi the response is zero, and otherwise it is one of the `counts`, whose mean is mu."""
 
     name = "zip"
+    unbounded = ("shape", "zi")
     others = {"zi": "logit"}
     counts: ClassVar[Poisson] = Poisson()
 

@@ -95,6 +95,11 @@ def lower_linear(formula: FormulaSpec, table: Table, centre: float, unit: float)
             if np.isfinite(sd) and not (formula.terms.intercept and column == 0):
                 functions[column], applies = uncentring[column], ""
         coefficients.append(Coefficient(labels[column], float(mean), float(sd), prior, applies))
+    for product, span in zip(products, columns.spans, strict=True):
+        seasons = len(product.factors) == 1 and product.factors[0].times and product.factors[0].reference >= 0
+        if seasons and not varied[span].any() and not any(priors[span]):
+            # Nobody chose the first season as a reference, so the default prior treats all alike.
+            functions[span] = linalg.cholesky(2 * np.linalg.inv(np.eye(product.width) + 1)) @ functions[span]
     basis = _inverse(functions, order)
 
     own = basis[np.ix_(~varied, ~varied)]

@@ -137,7 +137,7 @@ def _add_predictor(
             innovation=each.margin.innovation,
             words=each.words,
             linear=tuple(labels[added.key] for added in added_linear(term)),
-            added_for=term.added_for,
+            part_of=term.added_for if term.centred else None,
         )
         for place, (term, each) in enumerate(zip(formula.terms.leaves, built.values(), strict=True))
     ]

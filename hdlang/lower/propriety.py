@@ -32,6 +32,8 @@ def check_posterior(lowered: Lowered) -> None:
             _check_rank(design, flat)
             if predictor.parameter == ir.family.first:
                 _check_separation(ir, design, flat)
+            elif predictor.parameter in ir.family.unbounded:
+                _check_limit(predictor.parameter, design, flat)
             parts = [(design, independent_field(len(flat)))]
         _check_variances(lowered, predictor, parts)
 
@@ -69,6 +71,7 @@ def _check_rank(design: Sparse, flat: Sequence[Coefficient]) -> None:
 def _check_separation(ir: IR, design: Sparse, flat: Sequence[Coefficient]) -> None:
     """Looks for a direction of the coefficients along which no row's likelihood falls to zero."""
     down, up = ir.family.open_ends(ir.response[ir.observed], ir.trials[ir.observed])
+    _check_rank(design[~(down & up)], flat)
     if not (down ^ up).any():
         return
     design = design @ sparse.diags_array(1 / abs(design).max(axis=0).toarray().ravel())
@@ -79,6 +82,12 @@ def _check_separation(ir: IR, design: Sparse, flat: Sequence[Coefficient]) -> No
     )
     if found.success and found.fun < -1e-6:
         raise _refuse("The response is separated by {}", flat, found.x)
+
+
+def _check_limit(parameter: str, design: Sparse, flat: Sequence[Coefficient]) -> None:
+    if spans_values([(design, independent_field(len(flat)))], np.ones((design.shape[0], 1))):
+        reason = f"The likelihood stays positive as {{}} takes {parameter} to its limit"
+        raise _refuse(reason, flat[:1], np.ones(1))
 
 
 def _check_variances(lowered: Lowered, predictor: Predictor, flat: list[Part]) -> None:

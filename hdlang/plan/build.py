@@ -59,7 +59,7 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
         place: _root(latent.parts[place], pilot.curvature[(s := latent.spans[place]), s]) for place in dense + rest
     }
     roots = _roots(latent, matrices)
-    node = _repeat([getattr(latent.parts[place], "node", -1) for place in matrices], matrices)
+    node = _repeat([getattr(latent.parts[place], "node", -1) for place in matrices], matrices).astype(int)
     priors = [_prior(latent.parts[place], matrices[place], centre[latent.spans[place]]) for place in dense]
     precision, mean = np.hstack([np.zeros((2, 0)), *priors])
     precision = precision * ~np.isin(node[: len(mean)], list(leaves))

@@ -75,7 +75,7 @@ def select(predictor: PredictorLayout, draws: Draws, excluded: Collection[AnyTer
     """A linear term that is left out is held at its mean. One that was added for a term leaves with it."""
     gone = {id(term) for term in excluded}
     products = {term.names.label for term in predictor.random if id(term) in gone}
-    gone |= {id(term) for term in predictor.random if term.added_for in products}
+    gone |= {id(term) for term in predictor.random if term.part_of in products}
     needed = {label for term in predictor.random if id(term) not in gone for label in term.linear}
     gone |= {id(term) for term in predictor.linear if term.added_for and term.names.label not in needed}
     coefficients = flat(predictor.coefficients(draws.latent))

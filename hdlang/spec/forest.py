@@ -102,7 +102,7 @@ class Forest:
             tree = split(Call(word.span, "ignorant", ()), leaves)
             return tree and (tree.renamed("beta", named=False) if tree.children else tree).aliased(*BETA)
         if self.eps is None:
-            message = "There is no eps here: it is the residual of a gaussian family whose sigma has no formula or se=."
+            message = "There is no eps: that is the sigma of a gaussian, student or lognormal, with no formula or se=."
             raise ModelError(message, word.span)
         return self._place(self.eps, word.span)
 

@@ -99,8 +99,12 @@ class RandomTerm:
         return self.name or self.text
 
     @property
-    def key(self) -> frozenset[str]:
-        return frozenset(_call_text(given, TERMS[given.call.function].argument) for given in self.arguments)
+    def key(self) -> frozenset[object]:
+        """Equal for terms that differ at most in their name, their knots and their order."""
+        return frozenset(
+            (given.call.function, frozenset(item for item in given.values.items() if item[0] not in ("knots", "graph")))
+            for given in self.arguments
+        )
 
     @property
     def columns(self) -> list[Name]:

@@ -20,6 +20,10 @@ MAX_CHARACTERS = 200_000
 MAX_DEPTH = 100
 KEYWORDS = ("family", "tree", "prior", "scale", "data")
 OPERATORS = {"BAR", "COMPARE", "SIGN", "TIMES", "COLON", "CARET", "TILDE", "EQUAL", "COMMA", "_AS"}
+PRIOR_FORM = (
+    "A prior is written `prior: sd[total] ~ pc(1, 0.05)`, or likewise for coef[...], var[...] or cor[...]. For a "
+    "constant such as shape, write `shape ~ 1` and then `prior: coef[intercept] ~ normal(0, 1)`, on its link's scale."
+)
 STRAY = {
     "`": "This backtick is never closed.",
     '"': "This quote is never closed.",
@@ -100,7 +104,7 @@ def _explain(error: lark.UnexpectedInput, source: Source) -> ModelError:
     if statement and statement[0] in KEYWORDS and len(statement) == 1:
         return ModelError(f"A colon must follow the keyword, as in `{statement[0]}: ...`.", span)
     if statement and statement[0].startswith("prior") and "~" not in "".join(statement):
-        return ModelError("A prior is written `prior: sd[total] ~ pc(1, 0.05)`: a label, '~', a distribution.", span)
+        return ModelError(PRIOR_FORM, span)
     if found[:1] in STRAY and found != "==":
         return ModelError(STRAY[found[0]], span)
     if found == "*" and source.text[start - 1 : start] == "*":
@@ -140,7 +144,7 @@ class _Builder(lark.Transformer[Token, Any]):
     @lark.v_args(meta=True)
     def setting(self, meta: Any, parts: list[Any]) -> Statement:
         if parts[0] == "prior":
-            raise ModelError("A prior is written `prior: sd[total] ~ pc(1, 0.05)`.", self._span(meta))
+            raise ModelError(PRIOR_FORM, self._span(meta))
         return nodes.Setting(self._span(meta), self._keyword(parts[0]), parts[1])
 
     @lark.v_args(meta=True)

@@ -44,6 +44,8 @@ DATA = frame().assign(
         ("y ~ ps(exp(9 * x))", r"Use rw2\(exp"),
         ("y ~ x; prior: sd[eps] ~ pc(bound=1, alpha=0.1)", "only eps"),
         ("y ~ iid(g); prior: sd[u] ~ half_normal(1, bound=1, alpha=0.1)", "one or the other"),
+        ("count ~ x; family: negbin; shape ~ 1; prior: coef[*] ~ flat", "takes shape to its limit"),
+        ("quiet ~ g; family: zip; prior: coef[*] ~ flat", "columns of g=c"),
         ("y ~ iid(one)", "one level"),
         ("y ~ rw2(pair)", "3 or more distinct"),
         ("y ~ rw2(g)", "must hold numbers"),

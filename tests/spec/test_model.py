@@ -32,6 +32,7 @@ def shape(tree):
         ("(1 + x || g) + (0 + z | h)", "iid(g) iid(g,by=x) iid(h,by=z)"),
         ("ps(x, by=z) + rw1(t, by=g)", "z g x:z ps(x,by=z) rw1(t,by=g)"),
         ("iid(r):rw1(t)", "iid(r):rw1(t) iid(r) rw1(t)"),
+        ("iid(r):rw1(t) + rw1(t, period=4) as s", "iid(r):rw1(t) s iid(r) rw1(t)"),
         ("iid(r) * rw2(t)", "t iid(r) rw2(t) iid(r):rw2(t) iid(r,by=t)"),
         ("rw2(a):ps(b)", "a b b:a rw2(a):ps(b) rw2(a) ps(b) ps(b,by=a) rw2(a,by=b)"),
         ("bym2(r, graph=G)", "iid(r) besag(r)"),

@@ -203,3 +203,9 @@ def test_bounds_hold_with_correlations(term, pointwise):
 def test_refused(text, words):
     with pytest.raises(hd.DataError, match=words):
         model(text)
+
+
+def test_no_season_is_special_under_the_default_prior():
+    fixed = model("y ~ seasonal(t, period=4)").ir.predictors[0].fixed
+    variances = np.sum((fixed.design @ fixed.basis * fixed.sd) ** 2, axis=1)
+    assert np.ptp(variances) < 1e-9 * variances.max()

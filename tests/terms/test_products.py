@@ -114,3 +114,10 @@ def test_effects_with_by_are_whole_curves():
         fit = model(text, DATA).fit(prior_only=True, seed=1)
         path = fit.predict({"t": np.arange(1, 13), "g": "c"}, "mean", draws=True)
         np.testing.assert_allclose(fit.effect("curve", draws=True).xs("c", level="g"), path - path.mean(), atol=1e-8)
+
+
+def test_leaving_out_a_product_keeps_its_margins():
+    added, written = (model(f"y ~ rw2(t){op}iid(g)", DATA).fit(prior_only=True, seed=1) for op in ":*")
+    for fit in (added, written):
+        curve = fit.predict({"t": np.arange(1, 13)}, "mean", draws=True, exclude=["rw2(t):iid(g)", "iid(g)"])
+        np.testing.assert_allclose(curve - curve.mean(), fit.effect("rw2(t)", draws=True), atol=1e-8)
