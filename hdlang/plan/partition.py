@@ -73,8 +73,9 @@ def choose_partition(
             and by_kernels < min(by_precision, INTEGRATION_BUDGET)
         ):
             return Partition(tuple(places), (), by_kernels=True)
-        # Where the data say little of any effect, sampling them is nearly as good.
-        if by_precision <= INTEGRATION_BUDGET * (1 if gain > 1.5 else 0.03) + 10 * fixed**3:
+        # Where few rows say little of many effects, sampling them beats the precision form.
+        weak = by_kernels < by_precision and gain < 1.5
+        if by_precision <= INTEGRATION_BUDGET * (0.03 if weak else 1) + 10 * fixed**3:
             return whole
 
     budget = gain * (GEOMETRY_BUDGET + GEOMETRY_BUDGET_PER_ENTRY * entries * (not integrable)) + 10 * fixed**3

@@ -16,8 +16,9 @@ from hdlang.plan.latent import Latent, Likelihood, integrable
 from hdlang.priors.forest import draw_log_variances
 from hdlang.priors.scales import default_prior
 
-ROUNDS = 30
+ROUNDS = 50
 PROBES = 8
+LONGEST_STEP = 3.0  # on a log or logit scale, beyond which a quadratic says nothing
 SETTLED = 0.1  # change in a log variance
 EXACT_FIT = 1e-14  # residual variance over the response's, at which doubles give out
 
@@ -81,7 +82,8 @@ def run_pilot(ir: IR, latent: Latent) -> Pilot:
     eta = likelihood.predictors(mode, values)
     noise = 1.0 if ir.residual is None else np.exp(values[ir.residual])
     curvature = curvature_at(likelihood, eta) if fixed is None else fixed / noise
-    return Pilot(values, freedom, spread, mode, likelihood.gradient(eta), curvature)
+    # The gradient as it would be at the mode. If that was not quite reached, the true one could point far away.
+    return Pilot(values, freedom, spread, mode, prior @ (mode - latent.mean), curvature)
 
 
 def curvature_at(likelihood: Likelihood, eta: Mapping[str, Array]) -> Sparse:
@@ -120,7 +122,11 @@ def _search(latent: Latent, values: Array, prior: Sparse, mode: Array, step: Arr
     def height(point: Array) -> float:
         return latent.likelihood(point, values) - (point - latent.mean) @ (prior @ (point - latent.mean)) / 2
 
-    start = height(mode)
+    start, links = height(mode), latent.likelihood.family.links
+    reach = [
+        np.abs(design @ step).max() for name, design in latent.likelihood.designs.items() if links[name] != "identity"
+    ]
+    step = step * LONGEST_STEP / max(LONGEST_STEP, *reach, 0)
     with np.errstate(all="ignore"):
         return next((point for point in (mode + step / 2**k for k in range(30)) if height(point) >= start), mode)
 

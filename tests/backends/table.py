@@ -3,6 +3,7 @@
 from hdlang.plan.partition import Partition
 
 FAR = "offset(12 * (t == 1) - 12 * (t == 2))"
+ODD = "offset(12 * (t == 3) - 12 * (t == 4))"
 # A model, and the partition of its blocks if the test is to force one.
 MODELS = [
     (
@@ -27,12 +28,12 @@ MODELS = [
         "prior: cor[ar1(h, by=x)] ~ pc(0.5, 0.2)",
         Partition((1,), (2,)),
     ),
-    (f"y ~ ps(x, knots=4) + rw1(h):besag(r, graph=G) + {FAR}; family: student; df ~ {FAR}", None),
+    (f"y ~ ps(x, knots=4) + rw1(h):besag(r, graph=G) + {FAR}; family: student; df ~ {ODD}", None),
     ("z ~ rw2(t, by=g); family: lognormal; prior: sd[total] ~ pc(bound=1, alpha=0.1)", None),
-    (f"z ~ {FAR}; family: gamma; shape ~ x + {FAR}", None),
-    (f"I(z / 4) ~ {FAR}; family: beta; phi ~ {FAR}", None),
-    (f"count ~ {FAR}; family: negbin; shape ~ {FAR}", None),
-    (f"count ~ {FAR}; family: zip; zi ~ {FAR}", None),
-    (f"count ~ x; family: zinb; zi ~ {FAR}", None),
+    (f"z ~ {FAR}; family: gamma; shape ~ x + {ODD}", None),
+    (f"I(z / 4) ~ {FAR}; family: beta; phi ~ {ODD}", None),
+    (f"count ~ {FAR}; family: negbin; shape ~ {ODD}", None),
+    (f"count ~ {FAR}; family: zip; zi ~ {ODD}", None),
+    (f"count ~ x; family: zinb; zi ~ {ODD}", None),
     ("hits ~ x + offset(-50 * (t == 2)); family: binomial(trials=n, link=cloglog)", None),
 ]
