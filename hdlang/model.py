@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -68,9 +68,10 @@ class Model:
         self._lowered: Lowered | None = None
         if data is not None:
             self.table, self.dropped = _usable_rows(self.spec, data, drop_missing)
-            self._lowered = lower(self.spec, self.table, resources)
-            if self._lowered.ir.observed.any():
-                check_posterior(self._lowered)
+            with _singular_as_fault():
+                self._lowered = lower(self.spec, self.table, resources)
+                if self._lowered.ir.observed.any():
+                    check_posterior(self._lowered)
 
     @property
     def lowered(self) -> Lowered:
@@ -112,7 +113,7 @@ class Model:
         else:
             self._require_response()
         seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
-        with Progress(progress) as bar:
+        with Progress(progress) as bar, _singular_as_fault():
             make = PriorSampler if prior_only else load_backend(name).sampler
             # Chains are the parallel work; threads inside BLAS would only fight them.
             with threadpool_limits(1), closing(make(self.ir, seeds)) as sampler:
@@ -134,7 +135,8 @@ class Model:
     @cached_property
     def stan_export(self) -> Any:
         self._require_response()
-        return load_backend("stan", "export").export(self.ir, self.lowered.layout)
+        with _singular_as_fault():
+            return load_backend("stan", "export").export(self.ir, self.lowered.layout)
 
     def _require_response(self) -> None:
         if not self.ir.observed.any():
@@ -157,6 +159,17 @@ def fit(
 ) -> Fit:
     """Binds a model to data and samples it. The other options are those of `Model.fit`."""
     return Model(model, data, objects=objects, drop_missing=drop_missing).fit(**options)
+
+
+@contextmanager
+def _singular_as_fault() -> Iterator[None]:
+    try:
+        yield
+    except np.linalg.LinAlgError as error:
+        raise ModelError(
+            "The model is singular to working precision. That happens when terms that the data cannot tell apart have "
+            "very wide priors: narrow those, or drop a term."
+        ) from error
 
 
 def model_path(model: str | os.PathLike[str]) -> Path | None:

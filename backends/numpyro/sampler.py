@@ -98,7 +98,7 @@ def _whole(parts: dict[str, Tensor]) -> Tensor:
 def _kernel(plan: Plan, point: Tensor, key: Tensor) -> tuple[Any, Any]:
     """A chain's first state, with an infinite energy, and the function that advances any state.
 
-    The first trajectory then leaves from wherever its first step lands. That spares compiling the gradient twice.
+    The first transition stands still, and so only finds the true energy and gradient. That spares compiling them twice.
     """
     start, step = hmc(lambda parts: -log_density(plan, _whole(parts)))
     parts = _parts(plan, point)
@@ -119,13 +119,21 @@ def _start(plan: Plan, point: Tensor, key: Tensor) -> Any:
     return _kernel(plan, point, key)[0]
 
 
+def _with_metric(state: Any, inverse_mass_matrix: Any) -> Any:
+    return state._replace(adapt_state=state.adapt_state._replace(inverse_mass_matrix=inverse_mass_matrix))
+
+
 @jax.jit
 def _advance(plan: Plan, state: Any, count: Tensor) -> tuple[Any, Tensor]:
     fresh, step = _kernel(plan, _whole(state.z), state.rng_key)
     state = jax.tree.map(partial(jnp.where, state.i == 0), fresh, state)
 
     def body(place: Tensor, carried: tuple[Any, Tensor]) -> tuple[Any, Tensor]:
-        new = step(carried[0])
+        old, metric = carried[0], carried[0].adapt_state.inverse_mass_matrix
+        new = step(_with_metric(old, jax.tree.map(lambda each: each * (old.i > 0), metric)))
+        new = _with_metric(
+            new, jax.tree.map(partial(jnp.where, old.i > 0), new.adapt_state.inverse_mass_matrix, metric)
+        )
         stats = [
             -new.potential_energy,
             new.energy,

@@ -25,6 +25,8 @@ from .generate import generate, parameters, stan_plan
 
 DIGITS = 17  # all that a double has; CmdStan's default would round the chain's state
 CALL_ITERATIONS = 2000
+# Chains start near the posterior, so most of a short warm-up can go to estimating the metric.
+WINDOWS = {"adapt_init_phase": 20, "adapt_metric_window": 20, "adapt_step_size": 40}
 STATS = {
     "lp__": "lp",
     "energy__": "energy",
@@ -64,7 +66,7 @@ class StanSampler:
             chain = self.chains[place]
             metric = "dense_e" if self.plan.size == self.plan.sampled.start else "diag_e"
             options = {"iter_warmup": self.warmup, "iter_sampling": 1, "adapt_delta": self.plan.acceptance}
-            with self._call(chain, metric=metric, step_size=0.25, **options) as fit:
+            with self._call(chain, metric=metric, step_size=0.25, **options, **WINDOWS) as fit:
                 inverse, step = np.asarray(fit.inv_metric)[0], float(np.asarray(fit.step_size)[0])
             chain.adapted = {"metric": metric, "inv_metric": (inverse + inverse.T) / 2, "step_size": step}
             tick(self.warmup)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import linalg, sparse
@@ -31,7 +31,7 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
     pilot = run_pilot(ir, latent)
     likelihood, centre = latent.likelihood, np.where(latent.node < 0, pilot.mode, 0)
     response: Marginal | Likelihood = likelihood
-    curvature, pull, noise = pilot.curvature, pilot.gradient + pilot.curvature @ (pilot.mode - centre), 1.0
+    curvature, pull = pilot.curvature, pilot.gradient + pilot.curvature @ (pilot.mode - centre)
     if integrable(ir):
         design, residuals = _standardised(likelihood, centre)
         noise = 1.0 if ir.residual is None else np.exp(pilot.log_variances[ir.residual])
@@ -39,60 +39,59 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
         floor = NOISE_FLOOR * (len(residuals) <= latent.field.rank)
         response = Marginal(float(len(residuals)), float(residuals @ residuals), floor, ir.residual)
 
-    blocks = [place for place, part in enumerate(latent.parts) if isinstance(part, Block)]
-    fixed = [place for place, part in enumerate(latent.parts) if isinstance(part, Fixed)]
-    # Blocks that are correlated stay together.
-    leaves = {node: each.leaves for each in ir.correlations for node in each.leaves}
-    places = {latent.node[latent.spans[place].start]: place for place in blocks}
-    units = [[places[node] for node in unit] for unit in dict.fromkeys(leaves.get(node, (node,)) for node in places)]
-    correlated = {places[node] for node in leaves}
+    units = _units(ir, latent)
     if partition is None:
-        shapes = [_shape(latent, unit, pilot, correlated) for unit in units]
-        entries = sum(design.nnz for design in likelihood.designs.values())
-        count = int((latent.node < 0).sum())
+        shapes = [_shape(ir, [(latent.parts[place], latent.spans[place]) for place in unit], pilot) for unit in units]  # type: ignore[misc]
+        entries, count = sum(design.nnz for design in likelihood.designs.values()), int((latent.node < 0).sum())
         partition = choose_partition(shapes, count, len(likelihood.response), entries, integrable(ir), kernels)
-    dense, rest = (
-        fixed + [place for unit in partition.dense for place in units[unit]],
-        [units[unit][0] for unit in partition.diagonal],
-    )
-    matrices = {
-        place: _root(latent.parts[place], pilot.curvature[(s := latent.spans[place]), s]) for place in dense + rest
-    }
-    roots = _roots(latent, matrices)
-    node = _repeat([getattr(latent.parts[place], "node", -1) for place in matrices], matrices).astype(int)
+    dense = [place for place, part in enumerate(latent.parts) if isinstance(part, Fixed)]
+    dense += [place for unit in partition.dense for place in units[unit]]
+    joined = dense + [units[unit][0] for unit in partition.diagonal]
+    matrices = {place: _root(latent.parts[place], _own(pilot.curvature, latent, place)) for place in joined}
+    roots, node = _roots(latent, matrices), _nodes(latent, matrices)
     priors = [_prior(latent.parts[place], matrices[place], centre[latent.spans[place]]) for place in dense]
     precision, mean = np.hstack([np.zeros((2, 0)), *priors])
-    precision = precision * ~np.isin(node[: len(mean)], list(leaves))
 
     joint: Joint | Kernels
     if partition.by_kernels:
-        whole = roots.project(design.toarray())
-        parts = [whole[:, roots.parts[place].span] for place in blocks]
-        count = whole.shape[1] - sum(part.shape[1] for part in parts)
-        nodes = np.array([block.node for block, _ in latent.blocks])
-        joint = Kernels(
-            node, precision[:count], mean[:count], whole, residuals, np.array([p @ p.T for p in parts]), nodes
-        )
+        whole, count, nodes = roots.project(design.toarray()), int((node < 0).sum()), np.unique(node[node >= 0])
+        covariances = np.array([whole[:, node == each] @ whole[:, node == each].T for each in nodes])
+        joint = Kernels(node, precision[:count], mean[:count], whole, residuals, covariances, nodes)
     else:
-        rows = [roots.project((curvature[:, latent.spans[place]] @ _dense(matrices[place])).T) for place in dense]
-        upper = np.vstack([np.zeros((0, len(node))), *rows])
-        own = [_along(matrices[place], curvature[(s := latent.spans[place]), s]) for place in rest]
-        couplings = [(part + part.T).toarray() / 2 for part in _parts(ir, latent, roots, len(mean))]
-        square, cross = upper[:, : len(mean)], upper[:, len(mean) :]
-        joint = Joint(
-            node,
-            precision,
-            mean,
-            (square + square.T) / 2,
-            cross,
-            np.concatenate([[], *own]),
-            roots.project(pull),
-            np.array(couplings),
-        )
-    left = [place for place in blocks if place not in matrices]
+        correlated = np.isin(node[: len(mean)], [leaf for each in ir.correlations for leaf in each.leaves])
+        parts = np.array([(part + part.T).toarray() / 2 for part in _parts(ir, latent, roots, len(mean))])
+        blocks = _arrow(latent, curvature, roots, matrices, dense)
+        joint = Joint(node, precision * ~correlated, mean, *blocks, roots.project(pull), parts)
+    left = [place for unit in units for place in unit if place not in matrices]
     plain = _plain(ir, latent, left, pilot, curvature, pull) if left else None
     laws, copies = tuple(each.law for each in ir.correlations), tuple(float(each.copies) for each in ir.correlations)
     return Plan(choose_coordinates(ir, pilot), centre, roots, joint, plain, response, laws, copies)
+
+
+def _units(ir: IR, latent: Latent) -> list[list[int]]:
+    """The blocks' places among the latent parts. Those that are correlated stay together."""
+    leaves = {node: each.leaves for each in ir.correlations for node in each.leaves}
+    places = {part.node: place for place, part in enumerate(latent.parts) if isinstance(part, Block)}
+    return [[places[node] for node in unit] for unit in dict.fromkeys(leaves.get(node, (node,)) for node in places)]
+
+
+def _own(curvature: Sparse, latent: Latent, place: int) -> Sparse:
+    return curvature[latent.spans[place], latent.spans[place]]
+
+
+def _nodes(latent: Latent, matrices: Mapping[int, Array]) -> Array:
+    return _repeat([latent.node[latent.spans[place].start] for place in matrices], matrices).astype(int)
+
+
+def _arrow(
+    latent: Latent, curvature: Sparse, roots: Roots, matrices: Mapping[int, Array], dense: Sequence[int]
+) -> tuple[Array, Array, Array]:
+    """The curvature in the roots' coordinates: among the dense ones, across, and along the diagonal ones."""
+    rows = [roots.project((curvature[:, latent.spans[place]] @ _dense(matrices[place])).T) for place in dense]
+    upper = np.vstack([np.zeros((0, sum(matrix.shape[-1] for matrix in matrices.values()))), *rows])
+    along = [_along(matrix, _own(curvature, latent, place)) for place, matrix in matrices.items() if place not in dense]
+    square, cross = np.split(upper, [len(upper)], axis=1)
+    return (square + square.T) / 2, cross, np.concatenate([[], *along])
 
 
 def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]:
@@ -106,10 +105,8 @@ def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]
     return diagonal(weights) @ design, weights * residuals
 
 
-def _shape(latent: Latent, unit: Sequence[int], pilot: Pilot, correlated: Collection[int]) -> Shape:
-    blocks = [
-        (block, pilot.curvature[span, span]) for block, span in latent.blocks if span in [latent.spans[p] for p in unit]
-    ]
+def _shape(ir: IR, unit: Sequence[tuple[Block, slice]], pilot: Pilot) -> Shape:
+    blocks = [(block, pilot.curvature[span, span]) for block, span in unit]
     return Shape(
         size=sum(block.field.size for block, _ in blocks),
         rank=sum(block.field.rank for block, _ in blocks),
@@ -118,7 +115,7 @@ def _shape(latent: Latent, unit: Sequence[int], pilot: Pilot, correlated: Collec
         sharpness=max(
             np.sqrt(1 + np.exp(pilot.log_variances[b.node]) * abs(c.sum()) / b.field.size) for b, c in blocks
         ),
-        correlated=unit[0] in correlated,
+        correlated=any(unit[0][0].node in each.leaves for each in ir.correlations),
     )
 
 
@@ -182,7 +179,7 @@ def _repeat(values: Sequence[float], matrices: Mapping[int, Array]) -> Array:
 def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvature: Sparse, pull: Array) -> Plain:
     matrices, weights, shares, precisions, constraints, null_spaces = {}, [], [], [], [], []
     for place in places:
-        block, own = latent.parts[place], pilot.curvature[latent.spans[place], latent.spans[place]]
+        block, own = latent.parts[place], _own(pilot.curvature, latent, place)
         assert isinstance(block, Block)
         field = block.field
         if field.size > SMALL_ROOT and not field.independent and _stiffness(block) < STIFFNESS:
@@ -210,7 +207,7 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
     roots, count = _roots(latent, matrices), sum(map(len, weights))
     return Plain(
         roots,
-        _repeat([latent.node[latent.spans[place].start] for place in places], matrices),
+        _nodes(latent, matrices),
         np.concatenate(weights),
         _repeat(shares, matrices),
         block_diagonal(precisions),
