@@ -3,28 +3,65 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special, stats
 
 import hdlang as hd
-from tests.helpers import assert_agree
+from tests.helpers import assert_agree, assert_mean
+
+SLEEP = "Reaction ~ Days + (1 + Days | Subject)"
+LME4 = {
+    "sd[intercept | Subject]": 24.7,
+    "sd[Days | Subject]": 5.92,
+    "cor[intercept, Days | Subject]": 0.07,
+    "sd[eps]": 25.6,
+}
 
 
-def test_sleepstudy(shared):
+def sleepstudy_by_importance(data, split):
+    """The posterior mass below each of lme4's estimates. Each subject's line is a sufficient statistic."""
+    rng, days, s = np.random.default_rng(0), stats.zscore(np.arange(10)), data.Reaction.std(ddof=0)
+    rows, design = data.Reaction.to_numpy().reshape(18, 10), np.column_stack([np.ones(10), days])
+    lines = rows @ design / 10
+    sigma, level, slope = np.exp(rng.uniform(np.log([19, 18, 6]), np.log([35, 85, 45]), (400_000, 3))).T
+    cor, signal = rng.uniform(-1, 1, len(sigma)), level**2 + slope**2
+    total = sigma**2 + signal
+    log_weight = np.log(total) / 2 + np.sqrt(total) * np.log(0.05) / (3 * s) + np.log1p(-(cor**2))
+    log_weight += split.log_density(np.log(np.column_stack([sigma**2, signal]) / total[:, None]))
+    log_weight += 2 * np.log(level * slope / signal)
+    log_weight -= 144 * np.log(sigma) + np.sum((rows - lines @ design.T) ** 2) / (2 * sigma**2)
+    between = np.array(
+        [[level**2 + sigma**2 / 10, cor * level * slope], [cor * level * slope, slope**2 + sigma**2 / 10]]
+    ).T
+    mean, scatter = lines.mean(axis=0) - [rows.mean(), 0], 17 * np.cov(lines.T)
+    for count, law, squares in (
+        (17, between, scatter),
+        (1, between / 18 + (2.5 * s) ** 2 * np.eye(2), np.outer(mean, mean)),
+    ):
+        log_weight -= (count * np.linalg.slogdet(law)[1] + np.sum(np.linalg.inv(law) * squares, axis=(1, 2))) / 2
+    at_zero = np.sqrt(level**2 + 2 * days[0] * cor * level * slope + (days[0] * slope) ** 2)
+    values = [at_zero, slope / np.arange(10).std(), (cor * level + days[0] * slope) / at_zero, sigma]
+    return {label: special.softmax(log_weight) @ (each < LME4[label]) for label, each in zip(LME4, values, strict=True)}
+
+
+def test_sleepstudy_has_lme4s_estimates_well_inside_its_intervals(shared):
     data = pd.read_csv(shared / "data/sleepstudy/sleepstudy.csv")
-    new = pd.DataFrame({"Days": [0, 9, 12], "Subject": [308, 335, 1]})
-    views = []
+    model = hd.Model(SLEEP, data)
+    fit = model.fit(ess=2000, seed=0)
+    assert fit.converged
+    for label, below in sleepstudy_by_importance(data, model.ir.nodes[-1].split).items():
+        assert_mean(1.0 * (fit[label] < LME4[label]), below, error=0.003)
+        # Each tail has at least twice the mass that a 90% interval leaves out.
+        assert 0.1 < below < 0.9
+
+
+def test_sleepstudy_predicts_alike_in_hours_and_from_2000(shared):
+    data = pd.read_csv(shared / "data/sleepstudy/sleepstudy.csv")
+    new, views = pd.DataFrame({"Days": [0, 9, 12], "Subject": [308, 335, 1]}), []
     for seed, (times, plus) in enumerate([(1, 0), (24, 0), (1, 2000)]):
-        fit = hd.fit("Reaction ~ Days + (1 + Days | Subject)", data.assign(Days=data.Days * times + plus), seed=seed)
+        fit = hd.fit(SLEEP, data.assign(Days=data.Days * times + plus), seed=seed)
         assert fit.converged
         draws = fit.predict(new.assign(Days=new.Days * times + plus), "mean", draws=True)
         views.append(dict(enumerate(draws.to_numpy().reshape(3, 4, -1))))
-        lme4 = {
-            "sd[intercept | Subject]": 24.7,
-            "sd[Days | Subject]": 5.92,
-            "cor[intercept, Days | Subject]": 0.07,
-            "sd[eps]": 25.6,
-        }
-        for label, estimate in lme4.items() if seed == 0 else ():
-            assert 0.2 < (fit[label] < estimate).mean() < 0.8
     for view in views[1:]:
         assert_agree(views[0], view, view)
 

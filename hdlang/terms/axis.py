@@ -17,6 +17,7 @@ from hdlang.syntax.printer import unparse
 MOST_STEPS_AHEAD = 10_000
 PERIODS = ("week", "year")
 LEAP_YEAR = np.datetime64("2000-01-01")
+MONTH = np.timedelta64(1, "M")
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Axis:
         months = np.floor(days + 1e-9).astype("datetime64[D]").astype("datetime64[M]")
         into = days - _days(months)
         if self.unit == "month":
-            return months.astype(float) + into / (_days(months + 1) - _days(months))
-        return _days(LEAP_YEAR.astype("datetime64[M]") + months.astype(int) % 12) - _days(LEAP_YEAR) + into + 1
+            return months.astype(float) + into / (_days(months + MONTH) - _days(months))
+        return _days(LEAP_YEAR.astype("datetime64[M]") + months.astype(int) % 12 * MONTH) - _days(LEAP_YEAR) + into + 1
 
     def index(self, positions: Array) -> pd.Index:
         """Positions as the user would write them."""
@@ -52,7 +53,7 @@ class Axis:
             return to_dates(positions / TICKS_A_DAY)
         if self.unit == "month":
             months = np.floor(positions + 1e-9).astype("datetime64[M]")
-            length = _days(months + 1) - _days(months)
+            length = _days(months + MONTH) - _days(months)
             return to_dates(_days(months) + (positions - months.astype(float)) * length + self.shift)
         rounded = np.round(positions, 5 - int(np.floor(np.log10(np.diff(positions).min()))))
         whole = (rounded % 1 == 0).all() and np.abs(rounded).max() < 2**62

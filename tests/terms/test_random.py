@@ -68,7 +68,7 @@ def test_the_levels_of_a_walk(x, count):
 def test_periods_on_dates(period, count):
     dates = pd.date_range("2019-01-01", "2021-12-31")
     block, basis = on(f"rw1(x, period={period})", dates)
-    key = {7: dates.dayofweek, 366: dates.strftime("%m%d"), 14: np.arange(len(dates)) % 14}[count]
+    key = {7: dates.day_of_week, 366: dates.strftime("%m%d"), 14: np.arange(len(dates)) % 14}[count]
     assert len(basis.levels()) == count
     assert (pd.Series(block.design.indices).groupby(key).nunique() == 1).all()
 
