@@ -59,6 +59,10 @@ class BackendError(HdlangError):
     """A backend that is missing, or that cannot run this model."""
 
 
+class TooLarge(BackendError):
+    """A model that another backend can fit."""
+
+
 class ConvergenceWarning(UserWarning):
     """Sampling reached its budget before it converged."""
 

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, gammaln, logsumexp
+from scipy.special import gammaln, logsumexp
 
 from hdlang.arrays import Array, Tensor, namespace
 from hdlang.families.base import Etas, Family
-from hdlang.families.gammas import positive, rising, rising_slope
-from hdlang.families.links import PROBABILITY_LINKS, exp, softplus
+from hdlang.families.gammas import count_rising, count_rising_slope, positive
+from hdlang.families.links import PROBABILITY_LINKS, exp, log_add, logistic, softplus
 
 LARGEST_RATE = 1e18  # NumPy draws no Poisson beyond this, where its noise is below a billionth
 
@@ -115,18 +115,18 @@ class NegativeBinomial(Poisson):
 
     def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:
         shape = positive(eta["shape"])
-        return rising(shape, y) + y * eta["mu"] - (y + shape) * softplus(eta["mu"] - eta["shape"])
+        return count_rising(shape, y) + y * eta["mu"] - (y + shape) * softplus(eta["mu"] - eta["shape"])
 
     def log_zero(self, eta: Etas) -> Tensor:
         return -positive(eta["shape"]) * softplus(eta["mu"] - eta["shape"])
 
     def score(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
         shape = positive(eta["shape"])
-        expected = (y + shape) * expit(eta["mu"] - eta["shape"])
-        return {"mu": y - expected, "shape": rising_slope(shape, y) + expected + self.log_zero(eta)}
+        expected = (y + shape) * logistic(eta["mu"] - eta["shape"])
+        return {"mu": y - expected, "shape": count_rising_slope(shape, y) + expected + self.log_zero(eta)}
 
     def information(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
-        spread = expit(eta["mu"] - eta["shape"])
+        spread = logistic(eta["mu"] - eta["shape"])
         return {"mu": positive(eta["shape"]) * spread, "shape": spread**2 / 2}
 
     def draw(self, rng: np.random.Generator, trials: Array, eta: Etas) -> Array:
@@ -149,25 +149,25 @@ class ZeroInflatedPoisson(Poisson):
 
     def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:
         xp, counted = namespace(y, eta["zi"]), self.counts.kernel(y, trials, eta)
-        return xp.where(y == 0, xp.logaddexp(eta["zi"], counted), counted) - softplus(eta["zi"])
+        return xp.where(y == 0, log_add(eta["zi"], counted), counted) - softplus(eta["zi"])
 
     def score(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
-        counted = np.where(y == 0, expit(self.counts.log_zero(eta) - eta["zi"]), 1)
+        counted = np.where(y == 0, logistic(self.counts.log_zero(eta) - eta["zi"]), 1)
         scores = {name: counted * each for name, each in self.counts.score(y, trials, eta).items()}
-        return {**scores, "zi": expit(-eta["zi"]) - counted}
+        return {**scores, "zi": logistic(-eta["zi"]) - counted}
 
     def information(self, y: Array, trials: Array, eta: Etas) -> dict[str, Array]:
-        zi, log_zero = expit(eta["zi"]), self.counts.log_zero(eta)
-        inflated = expit(eta["zi"] - log_zero)
+        zi, log_zero = logistic(eta["zi"]), self.counts.log_zero(eta)
+        inflated = logistic(eta["zi"] - log_zero)
         kept = (1 - zi) * (1 - inflated * np.exp(log_zero))
         counts = {name: kept * each for name, each in self.counts.information(y, trials, eta).items()}
         return {**counts, "zi": -zi * (1 - zi) * inflated * np.expm1(log_zero)}
 
     def mean(self, trials: Array, eta: Etas) -> Array:
-        return expit(-eta["zi"]) * exp(eta["mu"])
+        return logistic(-eta["zi"]) * exp(eta["mu"])
 
     def draw(self, rng: np.random.Generator, trials: Array, eta: Etas) -> Array:
-        return self.counts.draw(rng, trials, eta) * (rng.random(np.shape(eta["zi"])) >= expit(eta["zi"]))
+        return self.counts.draw(rng, trials, eta) * (rng.random(np.shape(eta["zi"])) >= logistic(eta["zi"]))
 
     def open_ends(self, y: Array, trials: Array) -> tuple[Array, Array]:
         return y == 0, y == 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.special
 
@@ -9,6 +11,7 @@ from hdlang.arrays import Array, Tensor, namespace
 from hdlang.families.links import LARGEST_EXPONENT, exp, special
 
 SERIES_FROM = 100.0
+DIRECT_BELOW = 1e4  # a shape up to which differences of gamma functions keep ten digits
 
 
 def positive(eta: Tensor) -> Tensor:
@@ -40,3 +43,26 @@ def rising(k: Tensor, y: Tensor) -> Tensor:
 def rising_slope(k: Array, y: Array | float) -> Array:
     """Its derivative in log k."""
     return k * np.log1p(y / k) - y - stirling_slope(k + y) * k / (k + y) + stirling_slope(k)
+
+
+def count_rising(k: Tensor, y: Tensor) -> Tensor:
+    """`rising` for counts."""
+    if namespace(k, y) is not np:
+        return rising(k, y)
+    gammaln = scipy.special.gammaln
+    return _on_counts(k, y, lambda k, y: gammaln(k + y) - gammaln(k) - y * np.log(k), rising)
+
+
+def count_rising_slope(k: Array, y: Array) -> Array:
+    digamma = scipy.special.digamma
+    return _on_counts(k, y, lambda k, y: k * (digamma(k + y) - digamma(k)) - y, rising_slope)
+
+
+def _on_counts(k: Array, y: Array, direct: Callable[..., Array], careful: Callable[..., Array]) -> Array:
+    """Both functions are zero at counts of 0 and 1, which are often most of the rows."""
+    function = direct if np.max(k, initial=0) < DIRECT_BELOW else careful
+    if np.ndim(y) != 1 or np.shape(k) not in (y.shape, (1,)):
+        return function(k, y)
+    rows, result = np.flatnonzero(y > 1), np.zeros(len(y))
+    result[rows] = function(k[rows] if len(k) > 1 else k, y[rows])
+    return result

@@ -24,11 +24,20 @@ def exp(values: Tensor) -> Tensor:
     return xp.exp(xp.minimum(values, LARGEST_EXPONENT))
 
 
-def softplus(values: Tensor) -> Tensor:
-    xp = namespace(values)
+def logistic(values: Array) -> Array:
+    """Several times as fast as SciPy's."""
+    return 1 / (1 + np.exp(np.minimum(-values, LARGEST_EXPONENT)))
+
+
+def log_add(one: Tensor, other: Tensor) -> Tensor:
+    xp = namespace(one, other)
     if xp is np:  # several times as fast as np.logaddexp
-        return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
-    return xp.logaddexp(values, 0.0)
+        return np.maximum(one, other) + np.log1p(np.exp(-np.abs(one - other)))
+    return xp.logaddexp(one, other)
+
+
+def softplus(values: Tensor) -> Tensor:
+    return log_add(values, 0.0)
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ def _logit_logs(eta: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _logit_slopes(eta: Array) -> tuple[Array, Array]:
-    p = scipy.special.expit(eta)
+    p = logistic(eta)
     return 1 - p, -p
 
 

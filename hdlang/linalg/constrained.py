@@ -5,23 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from hdlang.arrays import Array, Sparse, diagonal
-from hdlang.linalg.cholesky import Augmented, factorise
+from hdlang.linalg.cholesky import Augmented, Cholesky, Pattern
 
 
 class ConstrainedSystem:
     """A matrix that is positive definite on `constraints @ x = 0`, and may be singular elsewhere.
 
     Adding to the diagonal at the effects that are not `free` makes it definite. A border takes that addition away
-    again, exactly, and imposes the constraints. If there is a `penalty`, its Gram matrix is part of the matrix.
+    again, exactly, and imposes the constraints. If there is a `penalty`, its Gram matrix is part of the matrix. A
+    `pattern` that holds the matrix saves analysing it again.
     """
 
-    def __init__(self, matrix: Sparse, constraints: Sparse, free: Array, penalty: Sparse | None = None) -> None:
+    def __init__(self, matrix: Sparse, constraints: Sparse, free: Array, penalty: Sparse | None = None, pattern: Pattern | None = None) -> None:
         size, count = matrix.shape[0], constraints.shape[0]
-        pinned = np.setdiff1d(np.arange(size), free)
+        pinned = np.delete(np.arange(size), free)
         added = np.zeros(size)
         added[pinned] = matrix.diagonal()[pinned] + (0 if penalty is None else matrix.diagonal().mean())
         definite = matrix + diagonal(added)
-        self.factor = factorise(definite) if penalty is None else Augmented(definite, penalty)
+        self.factor: Cholesky | Augmented
+        if penalty is None:
+            pattern = pattern or Pattern(definite)
+            self.factor = pattern.factor(pattern.values(definite))
+        else:
+            self.factor = Augmented(definite, penalty)
         pins = np.zeros((size, count))
         pins[pinned, np.arange(count)] = np.sqrt(added[pinned])
         self.border = np.hstack([constraints.T.toarray(), pins])

@@ -19,7 +19,6 @@ from hdlang.plan.plain import Plain
 from hdlang.plan.plan import Marginal, Plan
 from hdlang.plan.roots import Root, Roots
 
-NOISE_FLOOR = 1e-10
 SMALL_ROOT = 300
 # A field whose variances exceed its conditional variances by more than this is too stiff to sample without a root.
 STIFFNESS = 50
@@ -32,12 +31,9 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
     likelihood, centre = latent.likelihood, np.where(latent.node < 0, pilot.mode, 0)
     response: Marginal | Likelihood = likelihood
     curvature, pull = pilot.curvature, pilot.gradient + pilot.curvature @ (pilot.mode - centre)
-    if integrable(ir):
-        design, residuals = _standardised(likelihood, centre)
-        noise = 1.0 if ir.residual is None else np.exp(pilot.log_variances[ir.residual])
-        curvature, pull = curvature * noise, design.T @ residuals
-        floor = NOISE_FLOOR * (len(residuals) <= latent.field.rank)
-        response = Marginal(float(len(residuals)), float(residuals @ residuals), floor, ir.residual)
+    if latent.products is not None:
+        curvature, (residuals, pull) = latent.products, likelihood.standardised(centre)
+        response = Marginal(float(len(residuals)), float(residuals @ residuals), latent.noise_floor, ir.residual)
 
     units = _units(ir, latent)
     if partition is None:
@@ -54,12 +50,13 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
 
     joint: Joint | Kernels
     if partition.by_kernels:
-        whole, count, nodes = roots.project(design.toarray()), int((node < 0).sum()), np.unique(node[node >= 0])
+        design = likelihood.designs[ir.family.first].toarray() * np.exp(-likelihood.offsets.get("sigma", np.zeros(1)))[:, None]
+        whole, count, nodes = roots.project(design), int((node < 0).sum()), np.unique(node[node >= 0])
         covariances = np.array([whole[:, node == each] @ whole[:, node == each].T for each in nodes])
         joint = Kernels(node, precision[:count], mean[:count], whole, residuals, covariances, nodes)
     else:
         correlated = np.isin(node[: len(mean)], [leaf for each in ir.correlations for leaf in each.leaves])
-        parts = np.array([(part + part.T).toarray() / 2 for part in _parts(ir, latent, roots, len(mean))])
+        parts = np.array([(part + part.T).toarray() / 2 for part in _parts(latent, roots, len(mean))])
         blocks = _arrow(latent, curvature, roots, matrices, dense)
         joint = Joint(node, precision * ~correlated, mean, *blocks, roots.project(pull), parts)
     left = [place for unit in units for place in unit if place not in matrices]
@@ -94,17 +91,6 @@ def _arrow(
     return (square + square.T) / 2, cross, np.concatenate([[], *along])
 
 
-def _standardised(likelihood: Likelihood, centre: Array) -> tuple[Sparse, Array]:
-    """The design and the residuals about the centre, both over the known standard errors."""
-    first = likelihood.family.first
-    design = likelihood.designs[first]
-    residuals = likelihood.family.working(likelihood.response) - likelihood.offsets[first] - design @ centre
-    if "sigma" not in likelihood.offsets:
-        return design, residuals
-    weights = np.exp(-likelihood.offsets["sigma"])
-    return diagonal(weights) @ design, weights * residuals
-
-
 def _shape(ir: IR, unit: Sequence[tuple[Block, slice]], pilot: Pilot) -> Shape:
     blocks = [(block, pilot.curvature[span, span]) for block, span in unit]
     return Shape(
@@ -119,19 +105,12 @@ def _shape(ir: IR, unit: Sequence[tuple[Block, slice]], pilot: Pilot) -> Shape:
     )
 
 
-def _parts(ir: IR, latent: Latent, roots: Roots, count: int) -> list[Sparse]:
+def _parts(latent: Latent, roots: Roots, count: int) -> list[Sparse]:
     """The parts of every correlation's precision, in the first `count` coordinates of these roots."""
-    if not ir.correlations:
+    if not latent.correlated:
         return []
-    whole = roots.matrix()[:, :count]
-    own = [
-        whole[np.concatenate([np.flatnonzero(latent.node == node) for node in each.leaves])] for each in ir.correlations
-    ]
-    return [
-        sparse.csr_array(root.T @ part @ root)
-        for each, root in zip(ir.correlations, own, strict=True)
-        for part in each.parts
-    ]
+    root = roots.matrix()[:, :count]
+    return [sparse.csr_array(root.T @ part @ root) for part in latent.correlated]
 
 
 def _root(part: Fixed | Block, curvature: Sparse) -> Array:
@@ -215,7 +194,7 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
         block_diagonal(null_spaces),
         coupling=curvature,
         pull=pull,
-        parts=sparse.vstack([sparse.csr_array((0, count)), *_parts(ir, latent, roots, count)], format="csr"),
+        parts=sparse.vstack([sparse.csr_array((0, count)), *_parts(latent, roots, count)], format="csr"),
     )
 
 

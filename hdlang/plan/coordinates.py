@@ -8,6 +8,7 @@ no thin curved ridge arises. Whatever the weights, the map to log totals and log
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import special
 from hdlang.arrays import Array, Tensor, namespace
 from hdlang.ir import IR, Node
 from hdlang.plan.pilot import Pilot
+from hdlang.priors.correlations import CorrelationLaw
 from hdlang.priors.splits import TABLE_LOGITS, Dirichlet, Equal, Tabulated
 
 PRIOR_FREEDOM = 3.0  # what the prior counts for, beside the data's degrees of freedom
@@ -75,6 +77,25 @@ class Coordinates:
             for position, child in enumerate(node.children):
                 values[child] = values[place] + shares[place][..., position]
         return xp.stack([*values, zero], axis=-1)[..., :-1], density
+
+
+def unpack(
+    coordinates: Coordinates, laws: Sequence[CorrelationLaw], copies: Sequence[float], point: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The log variances, the correlations, the weights of their parts, the log prior, and what the
+    correlations add to the log of the effects' normalising constant.
+
+    A point has the variances' coordinates and then the correlations'.
+    """
+    xp, used = namespace(point), coordinates.size
+    log_variances, density = coordinates(point[..., :used])
+    values, weights, constant = [point[..., :0]], [point[..., :0]], 0.0
+    for law, count in zip(laws, copies, strict=True):
+        at, used = law(point[..., used : used + law.count]), used + law.count
+        values.append(at.values)
+        weights.append(at.weights)
+        density, constant = density + at.log_prior, constant + count * at.log_determinant / 2
+    return log_variances, xp.concat(values, axis=-1), xp.concat(weights, axis=-1), density, constant
 
 
 def _log_sum(values: Tensor) -> Tensor:

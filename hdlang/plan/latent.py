@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array, Sparse, Tensor, diagonal, side_by_side, spans
+from hdlang.arrays import Array, Sparse, Tensor, diagonal, gram, identity, side_by_side, spans
 from hdlang.families import Family
 from hdlang.ir import IR, Block, Fixed
+from hdlang.linalg.cholesky import Pattern
 from hdlang.linalg.field import Field, joined
+
+NOISE_FLOOR = 1e-10
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,22 @@ class Likelihood:
         score = self.family.score(self.response, self.trials, eta)
         return np.sum([design.T @ score[name] for name, design in self.designs.items()], axis=0)
 
+    def standardised(self, centre: Array) -> tuple[Array, Array]:
+        """A Gaussian response's residuals about `centre`, over the known standard errors, and their pull on the
+        effects."""
+        first = self.family.first
+        residuals = self.family.working(self.response) - self.offsets[first] - self.designs[first] @ centre
+        weights = np.exp(-self.offsets.get("sigma", 0.0))
+        return weights * residuals, self.designs[first].T @ (weights**2 * residuals)
+
 
 @dataclass(frozen=True)
 class Latent:
     """`parts` and `spans` list the fixed coefficients and blocks as they lie in the latent vector.
 
-    `field` is their prior at unit variances, and `mean` its mean. A coefficient's `node` is -1.
+    `field` is their prior at unit variances, and `mean` its mean. A coefficient's `node` is -1. `correlated`
+    has the parts of every correlation's precision. If the effects are integrable, `products` is the likelihood's
+    curvature in them at a residual variance of one.
     """
 
     likelihood: Likelihood
@@ -53,6 +67,20 @@ class Latent:
     field: Field
     mean: Array
     node: Array
+    correlated: tuple[Sparse, ...]
+    products: Sparse | None
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        """Of the effects' precision given the variances and the data."""
+        rows = gram(sum(map(abs, self.likelihood.designs.values()))) if self.products is None else self.products
+        return Pattern(sum(map(abs, (rows, self.field.precision, *self.correlated))))
+
+    @property
+    def noise_floor(self) -> float:
+        """Where the effects span the rows, the residual variance can all but vanish. This times the sum of the
+        variances is then added to it, which changes nothing that the data can see."""
+        return NOISE_FLOOR * (len(self.likelihood.response) <= self.field.rank)
 
     def precision(self, log_variances: Array) -> Sparse:
         return diagonal(np.exp(-np.append(log_variances, 0)[self.node])) @ self.field.precision
@@ -78,7 +106,15 @@ def stack(ir: IR) -> Latent:
     field = joined([part.field if isinstance(part, Block) else _coefficient_field(part) for part in parts])
     means = [np.zeros(part.field.size) if isinstance(part, Block) else part.basis @ part.mean for part in parts]
     node = np.repeat([part.node if isinstance(part, Block) else -1 for part in parts], sizes)
-    return Latent(likelihood, tuple(parts), tuple(spans(sizes)), field, np.concatenate(means), node)
+    correlated = []
+    for each in ir.correlations:
+        pick = identity(len(node))[np.concatenate([np.flatnonzero(node == leaf) for leaf in each.leaves])]
+        correlated += [sparse.csr_array(pick.T @ part @ pick) for part in each.parts]
+    products = None
+    if integrable(ir):
+        products = gram(designs[ir.family.first], np.exp(-2 * offsets["sigma"]) if "sigma" in offsets else None)
+    mean = np.concatenate(means)
+    return Latent(likelihood, tuple(parts), tuple(spans(sizes)), field, mean, node, tuple(correlated), products)
 
 
 def integrable(ir: IR) -> bool:

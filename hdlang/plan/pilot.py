@@ -12,7 +12,7 @@ from hdlang.arrays import Array, Sparse, diagonal, gram
 from hdlang.errors import DataError
 from hdlang.ir import IR
 from hdlang.linalg.constrained import ConstrainedSystem
-from hdlang.plan.latent import Latent, Likelihood, integrable
+from hdlang.plan.latent import Latent, Likelihood
 from hdlang.priors.forest import draw_log_variances
 from hdlang.priors.scales import default_prior
 
@@ -42,13 +42,13 @@ def run_pilot(ir: IR, latent: Latent) -> Pilot:
     low, middle, high = np.quantile(
         draw_log_variances(ir.nodes, rng, 1000, default_prior(ir.unit)), [0.16, 0.5, 0.84], axis=0
     ).reshape(3, -1)
-    units = 2 * np.log(_units(ir))
+    units = 2 * np.log(node_units(ir))
     # Vague priors have medians that no data would leave standing.
     middle, spread = np.clip(middle, units - 10, units + 6), np.clip((high - low) / 2, 0.3, 4)
     values, mode = np.clip(middle, units - 4, units), latent.mean
     probes = [block.field.colouring()(rng.standard_normal((block.field.rank, PROBES))) for block, _ in latent.blocks]
     likelihood = latent.likelihood
-    fixed = _gaussian_curvature(likelihood) if integrable(ir) else None
+    fixed = latent.products
     freedom, squares = np.zeros((2, len(ir.nodes)))
     for _ in range(ROUNDS):
         eta = likelihood.predictors(mode, values)
@@ -94,7 +94,7 @@ def curvature_at(likelihood: Likelihood, eta: Mapping[str, Array]) -> Sparse:
     return sparse.csr_array(total)
 
 
-def _units(ir: IR) -> Array:
+def node_units(ir: IR) -> Array:
     """The size of a typical effect, for each node."""
     units = np.ones(len(ir.nodes))
     first = [block.node for block in ir.predictors[0].blocks] + ([] if ir.residual is None else [ir.residual])
@@ -102,20 +102,13 @@ def _units(ir: IR) -> Array:
     return units
 
 
-def _gaussian_curvature(likelihood: Likelihood) -> Sparse:
-    """For a residual variance of one."""
-    known = likelihood.offsets.get("sigma")
-    return gram(likelihood.designs[likelihood.family.first], None if known is None else np.exp(-2 * known))
-
-
 def _system(matrix: Sparse, latent: Latent) -> ConstrainedSystem:
+    constraints, free = latent.field.constraints, latent.field.free
     try:
-        return ConstrainedSystem(matrix, latent.field.constraints, latent.field.free)
+        return ConstrainedSystem(matrix, constraints, free, pattern=latent.pattern)
     except np.linalg.LinAlgError:
         # A rough fit can afford a ridge where rounding has made the matrix indefinite.
-        return ConstrainedSystem(
-            matrix + diagonal(1e-9 * matrix.diagonal()), latent.field.constraints, latent.field.free
-        )
+        return ConstrainedSystem(matrix + diagonal(1e-9 * matrix.diagonal()), constraints, free, pattern=latent.pattern)
 
 
 def _search(latent: Latent, values: Array, prior: Sparse, mode: Array, step: Array) -> Array:

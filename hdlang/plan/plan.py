@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdlang.arrays import Array, Tensor, chunks, namespace
-from hdlang.plan.coordinates import Coordinates
+from hdlang.plan.coordinates import Coordinates, unpack
 from hdlang.plan.joint import Joint, Kernels
 from hdlang.plan.latent import Likelihood
 from hdlang.plan.plain import Plain
@@ -23,11 +23,7 @@ from hdlang.priors.correlations import CorrelationLaw
 
 @dataclass(frozen=True)
 class Marginal:
-    """A Gaussian response, by its number of rows and its sum of squares about the plan's centre.
-
-    Where the effects span the rows, the residual variance can all but vanish. `floor` times the sum of the variances is
-    then added to it, which changes nothing that the data can see.
-    """
+    """A Gaussian response, by its number of rows, its sum of squares about the plan's centre, and its noise's floor."""
 
     rows: float
     squares: float
@@ -84,14 +80,8 @@ class Plan:
 
     def state(self, point: Tensor) -> State:
         xp = namespace(point)
-        log_variances, density = self.coordinates(point[..., : self.coordinates.size])
-        values, parts, used = [point[..., :0]], [point[..., :0]], self.coordinates.size
-        for law, copies in zip(self.laws, self.copies, strict=True):
-            at, used = law(point[..., used : used + law.count]), used + law.count
-            values.append(at.values)
-            parts.append(at.weights)
-            density = density + at.log_prior + copies * at.log_determinant / 2
-        correlations, weights = xp.concat(values, axis=-1), xp.concat(parts, axis=-1)
+        log_variances, correlations, weights, prior, constant = unpack(self.coordinates, self.laws, self.copies, point)
+        density = prior + constant
         one = xp.ones(point.shape[:-1])
         sd, noise, squares = xp.concat([xp.exp(log_variances / 2), one[..., None]], axis=-1), one, 0.0
         if isinstance(self.response, Marginal):

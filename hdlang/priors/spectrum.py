@@ -11,6 +11,7 @@ from scipy.optimize import nnls
 
 from hdlang.arrays import Array, gram, is_diagonal, side_by_side
 from hdlang.errors import ModelError
+from hdlang.linalg.cholesky import Pattern
 from hdlang.linalg.constrained import ConstrainedSystem
 from hdlang.linalg.field import joined
 from hdlang.linalg.spans import Part, distinct_rows, generic_values, reduced_designs, spans_values
@@ -139,15 +140,16 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     rank = sum(each.rank for _, each in second.parts)
 
     stiff = field.precision.diagonal().max() > STIFF
+    pattern = None if stiff else Pattern(abs(products) + abs(field.precision))
 
     def log_determinant(t: int) -> float:
         noise = first.noise + second.noise * np.exp(t)
-        scaled = field.scaled(np.exp(-t * in_second))
+        scaled = field.scaled(noise * np.exp(-t * in_second))
         if stiff:
-            system = ConstrainedSystem(products / noise, field.constraints, field.free, scaled.penalty())
+            system = ConstrainedSystem(products, field.constraints, field.free, scaled.penalty())
         else:
-            system = ConstrainedSystem(scaled.precision + products / noise, field.constraints, field.free)
-        return rows * np.log(noise) + system.log_determinant + rank * t
+            system = ConstrainedSystem(scaled.precision + products, field.constraints, field.free, pattern=pattern)
+        return (rows - field.rank) * np.log(noise) + system.log_determinant + rank * t
 
     low, values = 0, [log_determinant(0), log_determinant(1), log_determinant(2)]
     while low > -40 and values[2] - values[1] < 0.985 * np.e * (values[1] - values[0]):

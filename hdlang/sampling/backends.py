@@ -7,7 +7,7 @@ from types import ModuleType
 
 from hdlang.errors import BackendError, suggestion
 
-BACKENDS = ("numpyro", "stan")
+BACKENDS = ("native", "numpyro", "stan")
 DEFAULT = "numpyro"
 
 

@@ -29,6 +29,10 @@ def bulk_ess_and_r_hat(draws: Array) -> Array:
     return np.array([_ess(scores), np.fmax(_r_hat(scores), _r_hat(folded))])
 
 
+def bulk_ess(draws: Array) -> Array:
+    return _ess(_normal_scores(_split(draws)))
+
+
 def tail_ess(draws: Array) -> Array:
     cuts = np.quantile(draws, [0.05, 0.95], axis=(1, 2), keepdims=True)
     return np.minimum(*(_ess(_split(1.0 * (draws <= cut))) for cut in cuts))

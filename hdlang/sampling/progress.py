@@ -9,6 +9,7 @@ from typing import Any
 
 QUIET_SECONDS = 1.0
 LOG_SECONDS = 20.0
+THREAD = "hdlang progress"
 
 
 class Progress:
@@ -19,7 +20,7 @@ class Progress:
         self.words, self.done, self.total = "Compiling", 0, 0
         self.finished = threading.Event()
         self.lock = threading.Lock()
-        self.thread = threading.Thread(target=self._show, daemon=True)
+        self.thread = threading.Thread(target=self._show, name=THREAD, daemon=True)
 
     def __enter__(self) -> Progress:
         if self.shown:

@@ -1,0 +1,166 @@
+"""One chain's two moves: the variances with the effects' noise held, and the effects with the variances held."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hdlang.arrays import Array
+
+from .candidates import Candidate, Chooser, fresh_correction
+from .target import Guide, Target
+
+FRESH, PARTLY_FRESH, WALK = KINDS = range(3)
+ANGLES = 1.3, 2.1  # a little over a quarter turn, which makes up for rejections
+MOST_STEPS = 100
+UNSTABLE = 6.0  # an error in energy at which a path is tried again with shorter steps
+REFINEMENTS = 4
+
+
+class Position(NamedTuple):
+    """All that a chain carries from one call to the next, in any process."""
+
+    point: Array
+    effects: Array | None
+    rng: np.random.Generator
+
+
+@dataclass
+class Tuning:
+    """`kinds` are the chances of each move of the variances. `part` is the share of them that a partial one renews,
+    and `stride` the length of a walk's step. `step` is the angle that the effects turn between kicks, and `reach`
+    lengthens their paths where the posterior is wider than the guide.
+
+    A sweep is `moves` moves of the variances and one of the effects, and a draw is `sweeps` of those.
+    """
+
+    guide: Guide
+    chooser: Chooser
+    kinds: Array
+    part: float
+    stride: float
+    step: float
+    reach: float
+    moves: int
+    sweeps: int
+
+
+class Move(NamedTuple):
+    """Of the variances. `rise` is in their log likelihood, with the effects' noise held."""
+
+    start: Array
+    end: Array
+    rise: float
+    chance: float
+    kind: int
+
+
+class Turn(NamedTuple):
+    acceptance: float
+    steps: int
+    diverging: bool
+
+
+class Chain:
+    def __init__(self, target: Target, tuning: Tuning, position: Position) -> None:
+        self.target, self.tuning, self.rng = target, tuning, position.rng
+        self.fresh, self.cuts = tuning.chooser.fresh(target, self.rng), np.cumsum(tuning.kinds)[:-1].tolist()
+        self.at = tuning.chooser.candidate(target, tuning.chooser.proposal.scores(position.point[None])[0])
+        conditional = target.conditional(self.at.variances, tuning.guide)
+        if conditional is None:
+            raise np.linalg.LinAlgError("the effects' precision is not positive definite")
+        self.conditional, self.standard = conditional, self.rng.standard_normal(len(target.node))
+        self.effects, self.used = conditional.colour(self.standard, conditional.linear)
+        self.density = math.nan
+        effects = self.effects if position.effects is None else position.effects
+        self._set_effects(effects, target.log_density(self.at.variances, effects))
+
+    @property
+    def position(self) -> Position:
+        return Position(self.at.variances.point, self.effects, self.rng)
+
+    def _propose(self, kind: int) -> tuple[Candidate, float]:
+        """A candidate, and the log of the chance of the way back over that of the way there."""
+        if kind == FRESH:
+            new, others = next(self.fresh)
+            return new, fresh_correction(self.at, new, others)
+        rng, tuning, size = self.rng, self.tuning, self.target.size
+        if kind == WALK:
+            # Steps of several sizes serve both the posterior's narrow parts and its tails.
+            stride = tuning.stride * math.exp(0.7 * rng.standard_normal())
+            return tuning.chooser.candidate(self.target, self.at.scores + stride * rng.standard_normal(size)), 0.0
+        chosen, scores = rng.permutation(size)[: max(1, int(tuning.part * size + rng.random()))], self.at.scores.copy()
+        scores[chosen] = tuning.chooser.proposal.draw(rng, len(chosen))
+        new = tuning.chooser.candidate(self.target, scores)
+        return new, self.at.log_reference - new.log_reference
+
+    def move_variances(self) -> Move:
+        kind = bisect(self.cuts, self.rng.random())
+        old, (new, correction) = self.at, self._propose(kind)
+        conditional = self.target.conditional(new.variances, self.tuning.guide)
+        if conditional is None:
+            return Move(old.variances.point, new.variances.point, -math.inf, 0.0, kind)
+        effects, used = conditional.colour(self.standard, conditional.linear)
+        density = self.target.log_density(new.variances, effects)
+        # The density of the point given the noise is the joint density over that of the effects in the Gaussian law.
+        change = density - self.density + (used - self.used) / 2
+        change -= (conditional.log_determinant - self.conditional.log_determinant) / 2
+        chance = _chance(change + new.log_jacobian - old.log_jacobian + correction)
+        if self.rng.random() < chance:
+            self.at, self.conditional, self.effects, self.density, self.used = new, conditional, effects, density, used
+        rise = change - new.variances.log_prior + old.variances.log_prior
+        return Move(old.variances.point, new.variances.point, rise, chance, kind)
+
+    def _set_effects(self, effects: Array, density: float) -> None:
+        conditional = self.conditional
+        old, new = (conditional.whiten(each - conditional.mean) for each in (self.effects, effects))
+        self.standard, self.used, self.effects, self.density = self.standard + new - old, new @ new, effects, density
+
+    def move_effects(self, settling: bool = False) -> Turn:
+        """Hamiltonian Monte Carlo. An unstable path is tried again with shorter steps, and then counts only if the
+        way back would have needed them too, which keeps the move reversible. While `settling`, no such care is taken."""
+        rng = self.rng
+        angle = rng.uniform(ANGLES[0], ANGLES[1] * self.tuning.reach)
+        steps = min(int(angle / self.tuning.step + rng.random()), MOST_STEPS)
+        velocity, used = self.conditional.colour(rng.standard_normal(len(self.effects)), 0.0)
+        self.spreads = self.effects - self.conditional.mean, velocity
+        energy, counts, first = used / 2 - self.density, [], None
+        for _ in range(REFINEMENTS):
+            effects, end_velocity, density, end_energy = self._path(self.effects, velocity, angle, steps)
+            acceptance = _chance(energy - end_energy)
+            first = acceptance if first is None else first
+            if abs(end_energy - energy) < UNSTABLE or (settling and end_energy < energy):
+                break
+            counts.append(steps)
+            steps = 3 * steps + 2
+        else:
+            return Turn(first, sum(counts), True)
+        ways_back = (self._path(effects, -end_velocity, angle, count)[3] for count in counts)
+        if rng.random() < acceptance and (settling or not any(abs(back - end_energy) < UNSTABLE for back in ways_back)):
+            self._set_effects(effects, density)
+        return Turn(first, sum(counts) + steps, False)
+
+    def _path(self, effects: Array, velocity: Array, angle: float, steps: int) -> tuple[Array, Array, float, float]:
+        """Turns exactly under the Gaussian law, and kicks with the gradient of what that law misses."""
+        conditional, at, step = self.conditional, self.at.variances, angle / max(steps, 1)
+        deviation, velocity = _turned(effects - conditional.mean, velocity, step / 2 if steps else angle)
+        for left in reversed(range(steps)):
+            force = conditional.solve(self.target.gradient(at, conditional.mean + deviation))
+            velocity += step * (conditional.noise * force + deviation)
+            deviation, velocity = _turned(deviation, velocity, step if left else step / 2)
+        effects, momentum = conditional.mean + deviation, conditional.whiten(velocity)
+        density = self.target.log_density(at, effects)
+        return effects, velocity, density, momentum @ momentum / 2 - density
+
+
+def _turned(deviation: Array, velocity: Array, angle: float) -> tuple[Array, Array]:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return cos * deviation + sin * velocity, cos * velocity - sin * deviation
+
+
+def _chance(log_ratio: float) -> float:
+    return math.exp(min(log_ratio, 0)) if math.isfinite(log_ratio) else 0.0

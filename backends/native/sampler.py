@@ -1,0 +1,90 @@
+"""The native backend's chains."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hdlang.errors import TooLarge
+from hdlang.ir import IR
+from hdlang.plan.latent import Latent, stack
+from hdlang.plan.pilot import run_pilot
+from hdlang.sampling.draws import Draws, Tick, join, one_chain
+from hdlang.sampling.processes import Team
+
+from .chain import Chain, Position, Tuning
+from .learning import LEAST_ROUNDS, ROUNDS, first_tuning, learn
+from .target import Target
+from .warmup import Record, run_round
+
+LONGEST_MOVE = 0.5  # nominal seconds; a fit makes some thousands of moves
+START = 2.0  # in the coordinates' units, which are near the posterior's sds
+
+
+class NativeSampler:
+    warmup = sum(ROUNDS[: LEAST_ROUNDS + 2])
+
+    def __init__(self, ir: IR, seeds: Sequence[np.random.SeedSequence]) -> None:
+        latent = stack(ir)
+        _check_size(latent)
+        pilot = run_pilot(ir, latent)
+        self.target = Target(ir, latent, pilot)
+        self.tuning = first_tuning(self.target, latent, pilot)
+        rngs = map(np.random.default_rng, seeds)
+        self.positions = [Position(rng.uniform(-START, START, self.target.size), None, rng) for rng in rngs]
+        self.team = Team(self.target)
+
+    def warm_up(self, tick: Tick) -> None:
+        rounds: list[list[Record]] = []
+        for sweeps in ROUNDS:
+            results = self.team.map(run_round, self.positions, tick, self.tuning, sweeps)
+            self.positions = [position for position, _ in results]
+            rounds.append([record for _, record in results])
+            self.tuning, done = learn(self.target, self.tuning, rounds)
+            if done:
+                break
+        self.rounds = len(rounds)
+
+    def draw(self, count: int, tick: Tick) -> Draws:
+        results = self.team.map(run_draws, self.positions, tick, self.tuning, count)
+        self.positions = [position for position, _ in results]
+        return join([draws for _, draws in results], axis=0)
+
+    def shorten_steps(self) -> None:
+        self.tuning.step = min(self.tuning.step, 1.0) / 2
+
+    def close(self) -> None:
+        self.team.close()
+
+
+@np.errstate(all="ignore")
+def run_draws(target: Target, position: Position, tick: Tick, tuning: Tuning, count: int) -> tuple[Position, Draws]:
+    chain, latent, places, rows = Chain(target, tuning, position), np.empty((count, len(target.node))), [], []
+    for draw in range(count):
+        chances, turns = [], []
+        for _ in range(tuning.sweeps):
+            chances += [chain.move_variances().chance for _ in range(tuning.moves)]
+            turns.append(chain.move_effects())
+        accepted, steps, diverged = map(sum, zip(*turns, strict=True))
+        rows.append((accepted / len(turns), sum(chances) / (len(chances) or 1), steps, diverged > 0))
+        places.append(chain.at.variances)
+        latent[draw] = target.latent(chain.at.variances, chain.effects)
+        tick(1)
+    names = "acceptance_rate", "variances_acceptance_rate", "n_steps", "diverging"
+    stats = {name: np.array([column]) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+    values = np.array([at.log_variances for at in places]), np.array([at.correlations for at in places]), latent
+    return chain.position, one_chain(values, stats)
+
+
+def _check_size(latent: Latent) -> None:
+    method, constraints = latent.pattern.method, latent.field.constraints.shape[0]
+    if method.seconds + constraints * method.solve_seconds > LONGEST_MOVE:
+        raise TooLarge(
+            f"The native backend factors the precision of all {len(latent.node):,} effects at every step, and this "
+            "model links too many of them for that. The numpyro backend suits it."
+        )
+
+
+def sampler(ir: IR, seeds: Sequence[np.random.SeedSequence]) -> NativeSampler:
+    return NativeSampler(ir, seeds)

@@ -1,0 +1,65 @@
+"""A chain's round of warm-up, in which it adapts its own step sizes and records what it sees."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hdlang.arrays import Array
+from hdlang.sampling.draws import Tick
+
+from .chain import ANGLES, KINDS, MOST_STEPS, PARTLY_FRESH, WALK, Chain, Move, Position, Tuning
+from .guide import Slopes, measure
+from .likelihoods import Rows
+from .target import Target
+
+ACCEPTANCE = {PARTLY_FRESH: 0.4, WALK: 0.3}
+EFFECTS_ACCEPTANCE = 0.8
+MEASUREMENTS = 15  # of the likelihood's slopes
+SETTLING = 3  # sweeps before the first of those
+NO_KICKS = 100.0  # a step so long that a path seldom has a kick
+
+
+@dataclass(frozen=True)
+class Record:
+    """`sizes` are the tuning's part, stride and step. `squares` are summed for each effect: of its distance from the
+    guide's mean, and of the guide's own draws."""
+
+    moves: list[Move]
+    slopes: Slopes | None
+    sizes: Array
+    squares: Array
+    sweeps: int
+
+
+@np.errstate(all="ignore")
+def run_round(
+    target: Target, position: Position, tick: Tick, tuning: Tuning, sweeps: int
+) -> tuple[Position, Record]:
+    tuning, by_rows = replace(tuning), isinstance(target.likelihood, Rows)
+    chain, moves, slopes = Chain(target, tuning, position), [], None
+    seen, squares = [0] * len(KINDS), np.zeros((2, len(target.node)))
+    for sweep in range(sweeps):
+        turn = chain.move_effects(settling=position.effects is None)
+        squares += np.square(chain.spreads)
+        step = tuning.step * math.exp((turn.acceptance - EFFECTS_ACCEPTANCE) * _gain(sweep + sweeps / 4))
+        tuning.step = min(max(step, ANGLES[0] / MOST_STEPS), ANGLES[0] if by_rows else NO_KICKS)
+        for _ in range(tuning.moves):
+            moves.append(move := chain.move_variances())
+            seen[move.kind] += 1
+            factor = math.exp(2 * (move.chance - ACCEPTANCE.get(move.kind, 0)) * _gain(seen[move.kind]))
+            if move.kind == WALK:
+                tuning.stride *= factor
+            elif move.kind == PARTLY_FRESH:
+                tuning.part = min(max(tuning.part * factor, 1 / target.size), 0.6)
+        if by_rows and sweep >= SETTLING and sweep % math.ceil(sweeps / MEASUREMENTS) == 0:
+            measured = measure(target, chain.at.variances, chain.effects, chain.rng)
+            slopes = measured if slopes is None else slopes + measured
+        tick(1)
+    return chain.position, Record(moves, slopes, np.array([tuning.part, tuning.stride, tuning.step]), squares, sweeps)
+
+
+def _gain(count: float) -> float:
+    return 1.5 / (count + 2) ** 0.6

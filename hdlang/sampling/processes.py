@@ -1,0 +1,112 @@
+"""Chains side by side, for a backend whose work holds the interpreter."""
+
+from __future__ import annotations
+
+import multiprocessing
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from hdlang.errors import BackendError
+from hdlang.sampling.draws import Tick
+from hdlang.sampling.progress import THREAD
+from hdlang.sampling.threads import cores
+
+WORTH_SPAWNING = 0.3  # seconds of work so far; a new interpreter takes about that long to start
+
+
+class Team:
+    """This process and a helper for each further core, all of which hold `shared`.
+
+    A job takes all its state as arguments, so its result does not depend on where it runs.
+    """
+
+    def __init__(self, shared: Any) -> None:
+        self.shared, self.spent = shared, 0.0
+        self.helpers: list[tuple[Any, Connection]] = []
+
+    def map(self, job: Callable[..., Any], items: Sequence[Any], tick: Tick, *arguments: Any) -> list[Any]:
+        """`job(shared, item, tick, *arguments)` for each item."""
+        if not self.helpers and not multiprocessing.current_process().daemon:
+            self._start(min(len(items), cores()) - 1)
+        start, size, results = time.perf_counter(), len(self.helpers) + 1, list(items)
+        try:
+            for place, (_, pipe) in enumerate(self.helpers, 1):
+                pipe.send((job, items[place::size], arguments))
+            results[::size] = [job(self.shared, item, lambda count: tick(count * size), *arguments) for item in items[::size]]
+            for place, (_, pipe) in enumerate(self.helpers, 1):
+                for position in range(place, len(items), size):
+                    results[position] = pipe.recv()
+                    if isinstance(results[position], Exception):
+                        raise results[position]
+        except (EOFError, ConnectionError):
+            raise BackendError("A chain's process was ended from outside, perhaps for lack of memory.") from None
+        self.spent += time.perf_counter() - start
+        return results
+
+    def _start(self, count: int) -> None:
+        context: Any
+        if _can_fork():
+            context = multiprocessing.get_context("fork")
+        elif self.spent > WORTH_SPAWNING:
+            # Unlike the standard library's, it does not run the user's script again.
+            from loky.backend.context import get_context
+
+            context = get_context("loky")
+        else:
+            return
+        for _ in range(count):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(self.shared, theirs, ours), daemon=True)
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                process.start()
+            self.helpers.append((process, ours))
+            theirs.close()
+
+    def close(self) -> None:
+        for process, pipe in self.helpers:
+            process.terminate()
+            process.join()
+            pipe.close()
+        self.helpers = []
+
+
+def _can_fork() -> bool:
+    """Forking costs nothing, but is safe only with no other thread at work."""
+    alone = all(each is threading.current_thread() or each.name == THREAD for each in threading.enumerate())
+    return sys.platform == "linux" and alone and "jax" not in sys.modules
+
+
+def _serve(shared: Any, pipe: Connection, other_end: Connection) -> None:
+    """Ctrl-C is for the parent, which ends its helpers. If it dies instead, the pipe closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    other_end.close()
+
+    def tick(_: int) -> None:
+        nonlocal checked
+        if time.monotonic() > checked + 1:
+            checked = time.monotonic()
+            if pipe.poll():
+                raise EOFError
+
+    checked = time.monotonic()
+    with threadpool_limits(1):
+        try:
+            while True:
+                job, items, arguments = pipe.recv()
+                try:
+                    results = [job(shared, item, tick, *arguments) for item in items]
+                except Exception as error:
+                    results = [error]
+                while results:
+                    pipe.send(results.pop(0))
+        except (EOFError, ConnectionError):
+            return
