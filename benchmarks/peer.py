@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,6 @@ from typing import Any
 import numpy as np
 import nutpie
 import pandas as pd
-import psutil
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import sparse
@@ -24,6 +24,7 @@ from scipy.interpolate import BSpline
 
 ESS, CHAINS, TUNE = 1000, 4, 400
 MOST_DRAWS = 40_000
+START = "BENCHMARK_START"  # the time at which this process was launched
 
 
 class Terms:
@@ -77,7 +78,8 @@ class Terms:
         scale = np.exp(np.log(np.diag(np.linalg.inv(precision + 1 / size)) - 1 / size).mean())
         total, share = self.sd("total"), pm.Beta("share", 0.5, 0.5)
         noise, spatial = (
-            pm.Deterministic(f"sd {name}", total * pt.sqrt(part)) for name, part in (("iid", 1 - share), ("besag", share))
+            pm.Deterministic(f"sd {name}", total * pt.sqrt(part))
+            for name, part in (("iid", 1 - share), ("besag", share))
         )
         field = pm.ZeroSumNormal("field", sigma=1e3, shape=size)
         pm.Potential("car", -scale / 2 * pt.sum((field[one] - field[other]) ** 2))
@@ -128,7 +130,9 @@ def insteval(folder: Path, centred: bool) -> None:
 
 def zambia(folder: Path, centred: bool) -> None:
     def random(terms: Terms) -> Any:
-        return terms.smooth("agechild", 1, 60) + terms.smooth("mbmi", 1, 100) + terms.bym2(folder / "zambia/zambia.graph")
+        return (
+            terms.smooth("agechild", 1, 60) + terms.smooth("mbmi", 1, 100) + terms.bym2(folder / "zambia/zambia.graph")
+        )
 
     columns = ["gender", "urban", "meducation", "agechild", "mbmi"]
     gaussian(pd.read_csv(folder / "zambia/zambia.csv"), "stunting", centred, columns, random)
@@ -167,10 +171,11 @@ def patents(folder: Path, centred: bool) -> None:
 
 
 MODELS = {
-    each.__name__: each for each in (germany_oral, grid, grouseticks, insteval, mcycle, nyc, patents, penicillin, zambia)
+    each.__name__: each
+    for each in (germany_oral, grid, grouseticks, insteval, mcycle, nyc, patents, penicillin, zambia)
 }
 # The models on which the centred form is the faster. `--form` tries the other.
-CENTRED: set[str] = set()
+CENTRED = {"grid", "insteval", "mcycle", "nyc", "penicillin"}
 
 
 def least_ess(trace: Any, names: list[str]) -> tuple[float, float]:
@@ -181,12 +186,14 @@ def least_ess(trace: Any, names: list[str]) -> tuple[float, float]:
     count = made.sum(axis=1).min()
     if count < 10:
         return 0.0, 1.0
-    draws = np.concatenate([trace.posterior[name].to_numpy()[:, :count].reshape(CHAINS, count, -1) for name in names], 2)
+    draws = np.concatenate(
+        [trace.posterior[name].to_numpy()[:, :count].reshape(CHAINS, count, -1) for name in names], 2
+    )
     return in_batches(bulk_ess_and_r_hat, np.moveaxis(draws, 2, 0))[0].min(), count * CHAINS / made.sum()
 
 
 def race(model: pm.Model, seed: int, cap: float) -> dict[str, Any]:
-    born, process = psutil.Process().create_time(), psutil.Process()
+    born = time.time() if START not in os.environ else float(os.environ[START])
     names = [name for name in model.named_vars if name.split()[0] in ("coef", "sd", "effect")]
     compiled = nutpie.compile_pymc_model(model, var_names=names)
     chains: list[Any] = []
@@ -206,17 +213,16 @@ def race(model: pm.Model, seed: int, cap: float) -> dict[str, Any]:
     compiling = time.time() - born
     while not (chains and min(chain.finished_draws for chain in chains) >= TUNE):
         if time.time() - born > cap:
-            return {"seconds": cap, "mark": ">", "megabytes": process.memory_info().rss / 1e6, "compiling": compiling}
+            return {"seconds": cap, "mark": ">", "compiling": compiling}
         time.sleep(0.01)
     # Chains that finished tuning early have begun to draw, and those draws' time is counted with the rest.
     tuned, early = time.time() - born, sum(chain.finished_draws - TUNE for chain in chains)
-    sampling, wait, megabytes = 0.0, 0.05 * (tuned - compiling) + 0.2, 0.0
+    sampling, wait = 0.0, 0.5 * (tuned - compiling) + 0.1
     while True:
         start = time.time()
         time.sleep(max(0, min(wait, cap - tuned - sampling)))
         sampler.pause()
         sampling += time.time() - start
-        megabytes = max(megabytes, process.memory_info().rss / 1e6) if not megabytes else megabytes
         time.sleep(0.1)
         trace, made = sampler.inspect(), sum(chain.finished_draws - TUNE for chain in chains)
         ess, used = least_ess(trace, names)
@@ -230,7 +236,6 @@ def race(model: pm.Model, seed: int, cap: float) -> dict[str, Any]:
     return {
         "seconds": tuned + sampling * (made * ESS / max(ess, 1) - early) / max(made - early, 1),
         "mark": "" if ess >= ESS else "~",
-        "megabytes": megabytes,
         "compiling": compiling,
         "tuned": tuned,
         "ess": ess,

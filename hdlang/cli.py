@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
+import gc
 import os
 import sys
 import warnings
@@ -57,7 +58,9 @@ def _top(
 def fit(
     model: ModelText,
     data: Data = None,
-    backend: Annotated[str | None, typer.Option(help="The sampler: numpyro or stan.")] = None,
+    backend: Annotated[
+        str | None, typer.Option(help="native, numpyro or stan. Default: native, if it takes the model.")
+    ] = None,
     ess: Annotated[int, typer.Option(help="The least bulk ESS of any reported quantity.")] = 400,
     chains: Annotated[int, typer.Option(help="How many chains.")] = 4,
     seed: Seed = None,
@@ -189,6 +192,8 @@ def _say(words: str) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Imports make many objects and no garbage. Looking for it, now and at exit, would be a fifth of a small fit.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="hdlang")
     except HdlangError as error:
@@ -200,3 +205,5 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    finally:
+        gc.freeze()

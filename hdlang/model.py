@@ -25,7 +25,7 @@ from hdlang.ir import IR
 from hdlang.lower.model import Lowered, lower
 from hdlang.lower.propriety import check_posterior, check_prior
 from hdlang.results.fit import Fit
-from hdlang.sampling.backends import DEFAULT, load_backend
+from hdlang.sampling.backends import THRIFT, load_backend, start_sampler
 from hdlang.sampling.prior import PriorSampler
 from hdlang.sampling.progress import Progress
 from hdlang.sampling.run import Run, make_settings, run_chains
@@ -107,16 +107,18 @@ class Model:
         """
         lowered, settings = self.lowered, make_settings(ess, chains, seed, max_draws)
         assert self.table is not None
-        name = "prior" if prior_only else backend or DEFAULT
         if prior_only:
             check_prior(lowered)
         else:
             self._require_response()
         seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
-        with Progress(progress) as bar, _singular_as_fault():
-            make = PriorSampler if prior_only else load_backend(name).sampler
-            # Chains are the parallel work; threads inside BLAS would only fight them.
-            with threadpool_limits(1), closing(make(self.ir, seeds)) as sampler:
+        # Chains are the parallel work; threads inside BLAS would only fight them.
+        with Progress(progress) as bar, _singular_as_fault(), threadpool_limits(1):
+            name, sampler = (
+                ("prior", PriorSampler(self.ir, seeds)) if prior_only else start_sampler(backend, self.ir, seeds)
+            )
+            settings = make_settings(ess, chains, settings.seed, max_draws, THRIFT.get(name, 1))
+            with closing(sampler):
                 least = PRIOR_DRAWS // settings.chains if prior_only else 0
                 draws, *outcome = run_chains(sampler, lowered.layout, settings, bar, least)
         run = Run(name, prior_only, settings, *outcome)  # type: ignore[arg-type]

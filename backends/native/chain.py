@@ -118,31 +118,39 @@ class Chain:
     def _set_effects(self, effects: Array, density: float) -> None:
         conditional = self.conditional
         old, new = (conditional.whiten(each - conditional.mean) for each in (self.effects, effects))
-        self.standard, self.used, self.effects, self.density = self.standard + new - old, new @ new, effects, density
+        self.standard, self.used, self.effects, self.density = (
+            self.standard + new - old,
+            float(new @ new),
+            effects,
+            density,
+        )
 
     def move_effects(self, settling: bool = False) -> Turn:
         """Hamiltonian Monte Carlo. An unstable path is tried again with shorter steps, and then counts only if the
-        way back would have needed them too, which keeps the move reversible. While `settling`, no such care is taken."""
+        way back would have needed them too, which keeps the move reversible. While `settling`, any fall in
+        energy is taken.
+        """
         rng = self.rng
         angle = rng.uniform(ANGLES[0], ANGLES[1] * self.tuning.reach)
-        steps = min(int(angle / self.tuning.step + rng.random()), MOST_STEPS)
+        steps = min(round(angle / self.tuning.step), MOST_STEPS)
         velocity, used = self.conditional.colour(rng.standard_normal(len(self.effects)), 0.0)
         self.spreads = self.effects - self.conditional.mean, velocity
-        energy, counts, first = used / 2 - self.density, [], None
+        energy, counts, chances = used / 2 - self.density, [], []
         for _ in range(REFINEMENTS):
             effects, end_velocity, density, end_energy = self._path(self.effects, velocity, angle, steps)
-            acceptance = _chance(energy - end_energy)
-            first = acceptance if first is None else first
+            chances.append(_chance(energy - end_energy))
             if abs(end_energy - energy) < UNSTABLE or (settling and end_energy < energy):
                 break
             counts.append(steps)
             steps = 3 * steps + 2
         else:
-            return Turn(first, sum(counts), True)
+            return Turn(chances[0], sum(counts), True)
         ways_back = (self._path(effects, -end_velocity, angle, count)[3] for count in counts)
-        if rng.random() < acceptance and (settling or not any(abs(back - end_energy) < UNSTABLE for back in ways_back)):
+        if rng.random() < chances[-1] and (
+            settling or not any(abs(back - end_energy) < UNSTABLE for back in ways_back)
+        ):
             self._set_effects(effects, density)
-        return Turn(first, sum(counts) + steps, False)
+        return Turn(chances[0], sum(counts) + steps, False)
 
     def _path(self, effects: Array, velocity: Array, angle: float, steps: int) -> tuple[Array, Array, float, float]:
         """Turns exactly under the Gaussian law, and kicks with the gradient of what that law misses."""

@@ -49,7 +49,7 @@ class Conditional:
 
     def colour(self, standard: Array, shift: Array | float) -> tuple[Array, float]:
         """The effects at this noise, with `shift` for `linear`, and the squared length of the noise that they use."""
-        rooted, used = self.factor.root(standard), standard @ standard
+        rooted, used = self.factor.root(standard), float(standard @ standard)
         if self.constraints is not None:
             left = rooted @ self.pulled
             used -= left @ lapack.dpotrs(self.corner, left, lower=1)[0]

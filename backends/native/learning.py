@@ -49,7 +49,7 @@ def learn(target: Target, tuning: Tuning, rounds: Sequence[Sequence[Record]]) ->
     slopes = [record.slopes for record in recent if record.slopes is not None]
     if slopes:
         tuning.guide = refit_guide(target, sum(slopes[1:], slopes[0]))
-        tuning.reach = _reach(recent) if len(rounds) >= LEAST_ROUNDS else 1.0
+        tuning.reach = max(_reach(recent), _least_reach(target)) if len(rounds) >= LEAST_ROUNDS else 1.0
     if not target.size:
         return tuning, len(rounds) > LEAST_ROUNDS
     paths = np.array([[move.start for move in record.moves] for record in rounds[-1]])
@@ -70,9 +70,15 @@ def _columns(records: Sequence[Record]) -> list[Array]:
 
 def _reach(records: Sequence[Record]) -> float:
     """From the effect whose posterior is widest against the guide, less what chance would give the widest."""
-    seen, expected = sum(record.squares for record in records)
+    seen, expected = np.sum([record.squares for record in records], axis=0)
     luck = math.sqrt(8 * math.log(1 + len(seen)) / sum(record.sweeps for record in records))
     return float(np.clip(np.max(seen / (expected + 1e-300)) * math.exp(-1.3 * luck), 1, LONGEST_REACH))
+
+
+def _least_reach(target: Target) -> float:
+    """Where one predictor sets the curvature in another, the posterior has wide tails that warm-up seldom meets."""
+    assert isinstance(target.likelihood, Rows)
+    return 2.5 if sum(len(target.likelihood.offsets[name]) > 1 for name in target.likelihood.designs) > 1 else 1.0
 
 
 def _chooser(target: Target, old: Chooser, recent: list[Array], earlier: list[Array], worth: float) -> Chooser:

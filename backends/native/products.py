@@ -33,7 +33,9 @@ class Design:
             terms = terms[1:]
         span = slice(terms[0][0].start, terms[-1][0].stop)
         whole = design[:, span]
-        picks, rows = zip(*(_distinct(design[:, each]) for each in spans if span.start <= each.start < span.stop), strict=True)
+        picks, rows = zip(
+            *(_distinct(design[:, each]) for each in spans if span.start <= each.start < span.stop), strict=True
+        )
         if sum(each.nnz for each in (*picks, *rows)) + CALL < whole.nnz:
             self._add(span, block_diagonal(rows), side_by_side(picks))
         else:

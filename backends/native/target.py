@@ -75,7 +75,10 @@ class Target:
         values = np.array([self.pattern.values(each) for each in (precision + _pins(latent), *latent.correlated)])
         self.prior_at = np.flatnonzero(values.any(axis=0))
         self.prior_values = values[:, self.prior_at]
-        self.prior_nodes = latent.node[self.pattern.rows[self.prior_at]], latent.node[self.pattern.columns[self.prior_at]]
+        self.prior_nodes = (
+            latent.node[self.pattern.rows[self.prior_at]],
+            latent.node[self.pattern.columns[self.prior_at]],
+        )
         rows = latent.field.constraints
         self.constraints = Constraints(quickest(rows), rows.toarray().T) if rows.shape[0] else None
         # The effects whose curvature does not follow the residual variance.
@@ -84,7 +87,7 @@ class Target:
 
     def variances(self, points: Array) -> Variances:
         """For a batch of points."""
-        plain, log_jacobian = points.copy(), 0.0
+        plain, log_jacobian = points.copy(), np.zeros(len(points))
         for each in self.bent:
             plain[:, each.place], log_slope = each(points[:, each.place])
             log_jacobian += log_slope

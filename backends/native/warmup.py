@@ -16,10 +16,10 @@ from .likelihoods import Rows
 from .target import Target
 
 ACCEPTANCE = {PARTLY_FRESH: 0.4, WALK: 0.3}
-EFFECTS_ACCEPTANCE = 0.8
+EFFECTS_ACCEPTANCE = 0.88
 MEASUREMENTS = 15  # of the likelihood's slopes
 SETTLING = 3  # sweeps before the first of those
-NO_KICKS = 100.0  # a step so long that a path seldom has a kick
+NO_KICKS = 10.0  # a step so long that a path has no kick
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,7 @@ class Record:
 
 
 @np.errstate(all="ignore")
-def run_round(
-    target: Target, position: Position, tick: Tick, tuning: Tuning, sweeps: int
-) -> tuple[Position, Record]:
+def run_round(target: Target, position: Position, tick: Tick, tuning: Tuning, sweeps: int) -> tuple[Position, Record]:
     tuning, by_rows = replace(tuning), isinstance(target.likelihood, Rows)
     chain, moves, slopes = Chain(target, tuning, position), [], None
     seen, squares = [0] * len(KINDS), np.zeros((2, len(target.node)))

@@ -47,7 +47,8 @@ class Pattern:
             # A sparse factor's fill is known only by making one, so it is tried only where that is sure to end.
             bound = envelope_seconds(links)
             if bound < max(LONGEST_TRIAL, self.method.seconds):
-                self.method = min(self.method, Simplicial(self.rows, self.columns), key=lambda each: each.seconds)
+                trial = Simplicial(self.rows, self.columns)
+                self.method = trial if trial.seconds < self.method.seconds else self.method
 
     def _keyed(self, matrix: Sparse) -> tuple[Array, Array]:
         major = np.repeat(np.arange(self.size), np.diff(matrix.indptr))

@@ -16,7 +16,14 @@ class ConstrainedSystem:
     `pattern` that holds the matrix saves analysing it again.
     """
 
-    def __init__(self, matrix: Sparse, constraints: Sparse, free: Array, penalty: Sparse | None = None, pattern: Pattern | None = None) -> None:
+    def __init__(
+        self,
+        matrix: Sparse,
+        constraints: Sparse,
+        free: Array,
+        penalty: Sparse | None = None,
+        pattern: Pattern | None = None,
+    ) -> None:
         size, count = matrix.shape[0], constraints.shape[0]
         pinned = np.delete(np.arange(size), free)
         added = np.zeros(size)

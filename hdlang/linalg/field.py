@@ -21,6 +21,9 @@ from hdlang.arrays import (
     kronecker,
     side_by_side,
 )
+from hdlang.linalg.inverse import inverse_diagonal
+
+FEW = 1000  # effects up to which variances come sooner from a root
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,15 @@ class Field:
     def variances(self) -> Array:
         if self.independent:
             return 1 / self.precision.diagonal()
-        return np.sum([np.einsum("ij,ij->i", part, part) for part in self.root_columns()], axis=0)
+        free = self.precision[self.free][:, self.free]
+        # The recursion is safe where it only ever adds, as on a map; a walk's precision would lose it too many digits.
+        if self.size < FEW or (sparse.triu(free, 1).data > 0).any():
+            return sum(np.einsum("ij,ij->i", part, part) for part in self.root_columns())  # type: ignore[return-value]
+        variances, pulled = np.zeros(self.size), np.zeros((self.size, self.size - self.rank))
+        variances[self.free] = inverse_diagonal(free)
+        if self.rank < self.size:
+            pulled[self.free] = splu(sparse.csc_array(free)).solve(self.constraints[:, self.free].toarray().T)
+        return variances + (self.null_space * (self.null_space @ (self.constraints @ pulled) - 2 * pulled)).sum(axis=1)
 
 
 def independent_field(size: int) -> Field:

@@ -50,7 +50,10 @@ def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) 
 
     joint: Joint | Kernels
     if partition.by_kernels:
-        design = likelihood.designs[ir.family.first].toarray() * np.exp(-likelihood.offsets.get("sigma", np.zeros(1)))[:, None]
+        design = (
+            likelihood.designs[ir.family.first].toarray()
+            * np.exp(-likelihood.offsets.get("sigma", np.zeros(1)))[:, None]
+        )
         whole, count, nodes = roots.project(design), int((node < 0).sum()), np.unique(node[node >= 0])
         covariances = np.array([whole[:, node == each] @ whole[:, node == each].T for each in nodes])
         joint = Kernels(node, precision[:count], mean[:count], whole, residuals, covariances, nodes)
@@ -173,7 +176,7 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
             if field.size > MOST_ROOTED and not field.independent:
                 raise BackendError(
                     f"A term has {field.size:,} closely dependent effects, and this backend takes {MOST_ROOTED:,}. "
-                    "For a walk, `knots=` sets their number."
+                    "The native backend suits it; or, for a walk, `knots=` sets their number."
                 )
             matrices[place] = np.sqrt(field.variances()) if field.independent else _root(block, own)
             weight = _along(matrices[place], own)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -15,7 +17,8 @@ from hdlang.data.columns import Column
 from hdlang.data.table import Table
 from hdlang.families import FAMILIES, Family
 from hdlang.linalg.field import Field
-from hdlang.sampling.run import Run, Settings, Verdict
+from hdlang.sampling.run import Run, Settings
+from hdlang.sampling.verdict import Verdict
 from hdlang.syntax.nodes import Expr
 from hdlang.syntax.parser import parse_expression
 from hdlang.syntax.printer import unparse
@@ -32,7 +35,11 @@ RECORDS: dict[str, type] = {
 }
 
 
-def encode(value: Any, arrays: list[Array]) -> Any:
+# Flat arrays by the name of their type. Each type is one variable of the file, since variables are slow to write.
+Packed = dict[str, list[Array]]
+
+
+def encode(value: Any, arrays: Packed) -> Any:
     """Arrays are appended to `arrays`, and stand in the result by their place there."""
     if isinstance(value, Expr):
         return {"type": "expression", "text": unparse(value)}
@@ -51,8 +58,10 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         parts = encode((value.data, value.indices, value.indptr), arrays)
         return {"type": "sparse", "parts": parts, "shape": [int(each) for each in value.shape]}
     if isinstance(value, np.ndarray):
-        arrays.append(value.ravel())
-        return {"type": "array", "place": len(arrays) - 1, "shape": list(value.shape), "dtype": value.dtype.name}
+        pieces = arrays.setdefault(value.dtype.name, []) if value.size else []
+        start = sum(map(len, pieces))
+        pieces.append(value.ravel())
+        return {"type": "array", "start": start, "shape": list(value.shape), "dtype": value.dtype.name}
     if isinstance(value, dict):
         return {"type": "mapping", "items": {key: encode(each, arrays) for key, each in value.items()}}
     if isinstance(value, tuple | list):
@@ -60,7 +69,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(value: Any, arrays: list[Array]) -> Any:
+def decode(value: Any, arrays: Mapping[str, Array]) -> Any:
     if isinstance(value, list):
         return tuple(decode(each, arrays) for each in value)
     if not isinstance(value, dict):
@@ -71,7 +80,8 @@ def decode(value: Any, arrays: list[Array]) -> Any:
         case "family":
             return type(FAMILIES[value["name"]])(value["link"])
         case "array":
-            return arrays[value["place"]].reshape(value["shape"]).astype(value["dtype"], copy=False)
+            flat = arrays.get(value["dtype"], np.zeros(0))[value["start"] :][: math.prod(value["shape"])]
+            return flat.reshape(value["shape"]).astype(value["dtype"], copy=False)
         case "sparse":
             matrix = sparse.csr_array(decode(value["parts"], arrays), shape=tuple(value["shape"]))
             matrix.check_format()
@@ -88,7 +98,7 @@ def decode(value: Any, arrays: list[Array]) -> Any:
     return RECORDS[value["type"]](**{name: decode(each, arrays) for name, each in value["fields"].items()})
 
 
-def _levels(index: pd.Index, arrays: list[Array]) -> list[dict[str, Any]]:
+def _levels(index: pd.Index, arrays: Packed) -> list[dict[str, Any]]:
     encoded: list[dict[str, Any]] = []
     for level in map(index.get_level_values, range(index.nlevels)):
         if isinstance(level, pd.RangeIndex):
@@ -108,7 +118,7 @@ def _levels(index: pd.Index, arrays: list[Array]) -> list[dict[str, Any]]:
     return encoded
 
 
-def _level(level: dict[str, Any], arrays: list[Array]) -> pd.Index:
+def _level(level: dict[str, Any], arrays: Mapping[str, Array]) -> pd.Index:
     if "range" in level:
         return pd.RangeIndex(*level["range"])
     if "times" in level:

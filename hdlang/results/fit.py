@@ -15,6 +15,7 @@ from hdlang.arrays import Array
 from hdlang.data.table import Table
 from hdlang.layout import Layout
 from hdlang.results.effects import term_effect
+from hdlang.results.inference_data import inference_data, sections
 from hdlang.results.predict import Prediction, Request, contrast, tabulate
 from hdlang.results.quantities import Group, UnknownLabel, find_quantity, quantities
 from hdlang.results.summary import QUANTILES, check_quantiles, summarise
@@ -53,9 +54,7 @@ class Fit:
     @property
     def idata(self) -> xr.DataTree:
         """The draws in ArviZ's schema."""
-        from hdlang.results.inference_data import inference_data
-
-        return inference_data(self)
+        return inference_data(sections(self))
 
     def __getitem__(self, label: str) -> Array:
         """The draws of one quantity, as (chain, draw). `effect[term]` gives (chain, draw, level)."""

@@ -3,54 +3,78 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from hdlang import __version__
+from hdlang.arrays import Array
 from hdlang.lower.response import read_response, read_trials
 from hdlang.results.quantities import Group, quantities
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from hdlang.results.fit import Fit
 
+DRAWS = "chain", "draw"
 
-def inference_data(fit: Fit) -> xr.DataTree:
-    chains, count = fit.draws.shape
-    index = {"chain": np.arange(chains), "draw": np.arange(count)}
-    by_variable: dict[str, list[Group]] = defaultdict(list)
-    for group in quantities(fit.layout):
-        by_variable[group.variable].append(group)
-    variables: dict[str, Any] = {}
-    coordinates: dict[str, Any] = dict(index)
-    for variable, groups in by_variable.items():
-        values = np.concatenate([group.values(fit.draws) for group in groups], axis=2)
-        if groups[0].kind == "constant":
-            variables[variable] = ("chain", "draw"), values[..., 0]
-            continue
-        dimension = f"{variable}_label"
-        variables[variable] = ("chain", "draw", dimension), values
-        levels = [names.label for group in groups for names in group.names]
-        if groups[0].term is None:
-            coordinates[dimension] = np.array(levels, dtype=object)
-            continue
-        terms = [group.term.label for group in groups for _ in group.names if group.term]
-        coordinates[dimension] = np.array(
-            [f"{term}[{level}]" for term, level in zip(terms, levels, strict=True)], dtype=object
-        )
-        coordinates[f"{variable}_term"] = dimension, np.array(terms, dtype=object)
-        coordinates[f"{variable}_level"] = dimension, np.array(levels, dtype=object)
-    about = {"inference_library": "hdlang", "inference_library_version": __version__}
+
+@dataclass(frozen=True)
+class Section:
+    """One group of the schema. A variable has dimensions, and pieces that join along the last. They are kept apart, so
+    that a large fit is saved without a copy. A coordinate has one dimension, and values."""
+
+    variables: dict[str, tuple[tuple[str, ...], list[Array]]]
+    coordinates: dict[str, tuple[str, Array]] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+def sections(fit: Fit) -> dict[str, Section]:
+    index = {name: (name, np.arange(size)) for name, size in zip(DRAWS, fit.draws.shape, strict=True)}
     layout, table = fit.layout, fit.table
     response = read_response(
         layout.family, layout.response, layout.outcomes, read_trials(layout.trials, table, True), table
     )
     rows = np.flatnonzero(~np.isnan(response))
-    posterior = xr.Dataset(variables, coordinates, about)
-    stats = xr.Dataset({name: (("chain", "draw"), values) for name, values in fit.draws.stats.items()}, index)
-    groups_of_tree = {
-        "posterior": posterior,
-        "observed_data": xr.Dataset({"y": ("row", response[rows])}, {"row": rows}),
+    result = {
+        "posterior": _posterior(fit, index),
+        "observed_data": Section({"y": (("row",), [response[rows]])}, {"row": ("row", rows)}),
     }
-    return xr.DataTree.from_dict({**groups_of_tree, **({"sample_stats": stats} if fit.draws.stats else {})})
+    if fit.draws.stats:
+        result["sample_stats"] = Section({name: (DRAWS, [values]) for name, values in fit.draws.stats.items()}, index)
+    return result
+
+
+def _posterior(fit: Fit, index: dict[str, tuple[str, Array]]) -> Section:
+    by_variable: dict[str, list[Group]] = defaultdict(list)
+    for group in quantities(fit.layout):
+        by_variable[group.variable].append(group)
+    section = Section({}, dict(index), {"inference_library": "hdlang", "inference_library_version": __version__})
+    for variable, groups in by_variable.items():
+        pieces, dimension = [group.values(fit.draws) for group in groups], f"{variable}_label"
+        if groups[0].kind == "constant":
+            section.variables[variable] = DRAWS, [pieces[0][..., 0]]
+            continue
+        section.variables[variable] = (*DRAWS, dimension), pieces
+        levels = [names.label for group in groups for names in group.names]
+        texts = {dimension: levels}
+        if groups[0].term is not None:
+            terms = [group.term.label for group in groups for _ in group.names if group.term]
+            labels = [f"{term}[{level}]" for term, level in zip(terms, levels, strict=True)]
+            texts = {dimension: labels, f"{variable}_term": terms, f"{variable}_level": levels}
+        section.coordinates.update({name: (dimension, np.array(each, dtype=object)) for name, each in texts.items()})
+    return section
+
+
+def inference_data(parts: dict[str, Section]) -> xr.DataTree:
+    import xarray as xr
+
+    def dataset(section: Section) -> xr.Dataset:
+        variables = {
+            name: (dims, np.concatenate(pieces, axis=-1)) for name, (dims, pieces) in section.variables.items()
+        }
+        return xr.Dataset(variables, section.coordinates, section.attributes)
+
+    return xr.DataTree.from_dict({name: dataset(section) for name, section in parts.items()})

@@ -17,7 +17,9 @@ from hdlang.arrays import Array
 from hdlang.data.files import missing_file
 from hdlang.errors import DataError
 from hdlang.layout import Layout
-from hdlang.results.codec import decode, encode
+from hdlang.results.codec import Packed, decode, encode
+from hdlang.results.inference_data import Section, sections
+from hdlang.results.netcdf import write_netcdf
 from hdlang.sampling.draws import Draws
 
 if TYPE_CHECKING:
@@ -39,10 +41,8 @@ def check_destination(path: Path) -> None:
 
 
 def save(fit: Fit, path: Path) -> None:
-    import xarray as xr
-
     check_destination(path)
-    arrays: list[Array] = []
+    arrays: Packed = {}
     own = ~_in_posterior(fit.layout, fit.draws.latent.shape[2])
     state = {
         "layout": fit.layout,
@@ -55,14 +55,12 @@ def save(fit: Fit, path: Path) -> None:
         "latent_size": len(own),
     }
     text = np.frombuffer(json.dumps(encode(state, arrays)).encode(), dtype=np.uint8)
-    variables = {f"array_{place}": (f"length_{place}", array) for place, array in enumerate(arrays) if array.size}
-    tree = fit.idata.copy()
-    tree["hdlang"] = xr.Dataset({"state": ("byte", text), **variables}, attrs={"arrays": len(arrays)})
-    tree.attrs = {MARK: FORMAT, "model": fit.text}
+    variables = {f"array_{name}": ((f"length_{name}",), list(pieces)) for name, pieces in arrays.items()}
+    own_section = Section({"state": (("byte",), [text]), **variables})
     target = path.resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        tree.to_netcdf(partial, engine="h5netcdf")
+        write_netcdf(partial, {**sections(fit), "hdlang": own_section}, {MARK: FORMAT, "model": fit.text})
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         if target.exists():
@@ -92,8 +90,7 @@ def load(path: Path) -> dict[str, Any]:
 
 def _read(file: h5py.File) -> dict[str, Any]:
     group = file["hdlang"]
-    names = [f"array_{place}" for place in range(np.asarray(group.attrs["arrays"]).item())]
-    arrays = [group[name][()] if name in group else np.zeros(0) for name in names]
+    arrays = {name.removeprefix("array_"): group[name][()] for name in group if name.startswith("array_")}
     state = decode(json.loads(group["state"][()].tobytes()), arrays)
     layout, log_variances = state["layout"], state.pop("log_variances")
     latent = np.empty((*log_variances.shape[:2], state.pop("latent_size")))

@@ -3,15 +3,33 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
 
-from hdlang.errors import BackendError, suggestion
+import numpy as np
+
+from hdlang.errors import BackendError, TooLarge, suggestion
+from hdlang.ir import IR
+from hdlang.sampling.draws import Sampler
 
 BACKENDS = ("native", "numpyro", "stan")
-DEFAULT = "numpyro"
+# With none named, the first of these that takes the model.
+PREFERRED = ("native", "numpyro")
+# How many of a backend's draws cost about as much as one of NUTS's.
+THRIFT = {"native": 5}
 
 
 def load_backend(name: str, part: str = "") -> ModuleType:
     if name not in BACKENDS:
         raise BackendError(f"Unknown backend '{name}'. {suggestion(str(name), BACKENDS)}")
     return importlib.import_module(f"hdlang_backends.{name}.{part or 'sampler'}")
+
+
+def start_sampler(name: str | None, ir: IR, seeds: Sequence[np.random.SeedSequence]) -> tuple[str, Sampler]:
+    """The backend's name, and its chains."""
+    *tried, last = PREFERRED if name is None else (name,)
+    for each in tried:
+        with suppress(TooLarge):
+            return each, load_backend(each).sampler(ir, seeds)
+    return last, load_backend(last).sampler(ir, seeds)

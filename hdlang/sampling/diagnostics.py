@@ -7,30 +7,46 @@ Arrays are (quantity, chain, draw).
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from hdlang.arrays import Array
+from hdlang.sampling.threads import cores
 
 BATCH = 250_000  # numbers at a time, which keeps the work in the processor's cache
 
 
 def in_batches(statistic: Callable[[Array], Array], draws: Array) -> Array:
     step = max(1, BATCH // (draws.shape[1] * draws.shape[2]))
-    batches = [statistic(np.ascontiguousarray(draws[start : start + step])) for start in range(0, len(draws), step)]
-    return np.concatenate(batches, axis=-1)
+
+    def batch(start: int) -> Array:
+        return statistic(np.ascontiguousarray(draws[start : start + step]))
+
+    if len(draws) <= step:
+        return batch(0)
+    with ThreadPoolExecutor(cores()) as pool:
+        return np.concatenate(list(pool.map(batch, range(0, len(draws), step))), axis=-1)
 
 
 def bulk_ess_and_r_hat(draws: Array) -> Array:
     halves = _split(draws)
-    scores = _normal_scores(halves)
-    folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
+    scores, median = _normal_scores(halves)
+    folded = _normal_scores(np.abs(halves - median[:, None, None]))[0]
     return np.array([_ess(scores), np.fmax(_r_hat(scores), _r_hat(folded))])
 
 
+def rough_r_hat(draws: Array) -> Array:
+    """Without ranks, and so ten times as fast."""
+    halves = _split(draws)
+    halves -= halves.mean(axis=(1, 2), keepdims=True)
+    return np.fmax(_r_hat(halves), _r_hat(np.abs(halves)))
+
+
 def bulk_ess(draws: Array) -> Array:
-    return _ess(_normal_scores(_split(draws)))
+    return _ess(_normal_scores(_split(draws))[0])
 
 
 def tail_ess(draws: Array) -> Array:
@@ -47,7 +63,8 @@ def _split(draws: Array) -> Array:
     return np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
 
 
-def _normal_scores(draws: Array) -> Array:
+def _normal_scores(draws: Array) -> tuple[Array, Array]:
+    """And the medians, which the sorting gives."""
     flat = draws.reshape(len(draws), -1)
     size = flat.shape[1]
     order = np.argsort(flat, axis=1) + size * np.arange(len(flat))[:, None]
@@ -57,15 +74,22 @@ def _normal_scores(draws: Array) -> Array:
     starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     first = np.flatnonzero(starts)
     lengths = np.diff(first, append=flat.size)
-    table = special.ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
     scores = np.empty(flat.size)
-    scores[order.ravel()] = np.repeat(table[2 * (first % size) + lengths - 1], lengths)
-    return scores.reshape(draws.shape)
+    scores[order.ravel()] = np.repeat(_score_table(size)[2 * (first % size) + lengths - 1], lengths)
+    return scores.reshape(draws.shape), (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
+
+
+@lru_cache(maxsize=2)
+def _score_table(size: int) -> Array:
+    return special.ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
 
 
 def _r_hat(draws: Array) -> Array:
+    """For draws about zero."""
     length = draws.shape[2]
-    within, between = draws.var(axis=2, ddof=1).mean(axis=1), draws.mean(axis=2).var(axis=1, ddof=1)
+    means = draws.mean(axis=2)
+    squares = np.einsum("ijk,ijk->i", draws, draws) / means.shape[1] - length * (means**2).mean(axis=1)
+    within, between = np.maximum(squares, 0) / (length - 1), means.var(axis=1, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.sqrt(between / within + (length - 1) / length)
 

@@ -40,7 +40,9 @@ class Team:
         try:
             for place, (_, pipe) in enumerate(self.helpers, 1):
                 pipe.send((job, items[place::size], arguments))
-            results[::size] = [job(self.shared, item, lambda count: tick(count * size), *arguments) for item in items[::size]]
+            results[::size] = [
+                job(self.shared, item, lambda count: tick(count * size), *arguments) for item in items[::size]
+            ]
             for place, (_, pipe) in enumerate(self.helpers, 1):
                 for position in range(place, len(items), size):
                     results[position] = pipe.recv()
@@ -89,6 +91,7 @@ def _serve(shared: Any, pipe: Connection, other_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     other_end.close()
+    checked = time.monotonic()
 
     def tick(_: int) -> None:
         nonlocal checked
@@ -97,7 +100,6 @@ def _serve(shared: Any, pipe: Connection, other_end: Connection) -> None:
             if pipe.poll():
                 raise EOFError
 
-    checked = time.monotonic()
     with threadpool_limits(1):
         try:
             while True:

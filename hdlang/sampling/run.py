@@ -11,13 +11,10 @@ import numpy as np
 
 from hdlang.errors import HdlangError, counted
 from hdlang.layout import Layout
-from hdlang.results.quantities import quantities
-from hdlang.sampling.diagnostics import bulk_ess_and_r_hat, in_batches
 from hdlang.sampling.draws import Draws, Sampler, join
 from hdlang.sampling.progress import Progress
+from hdlang.sampling.verdict import R_HAT, Judge, Verdict
 
-R_HAT = 1.01
-DIVERGENT = 0.001
 SHORTENINGS = 4
 LEAST_DRAWS = 250
 LEAST_BUDGET = 10_000
@@ -37,7 +34,8 @@ class Settings:
     max_draws: int
 
 
-def make_settings(ess: float, chains: int, seed: int | None, max_draws: int | None) -> Settings:
+def make_settings(ess: float, chains: int, seed: int | None, max_draws: int | None, thrift: int = 1) -> Settings:
+    """`thrift` multiplies the default budget, for a backend whose draws are cheap."""
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
     limits = {"chains": (chains, 1, MOST_CHAINS), "seed": (seed, 0, 2**63 - 1), "max_draws": (max_draws, 20, 10**9)}
     for name, (value, least, most) in limits.items():
@@ -45,32 +43,8 @@ def make_settings(ess: float, chains: int, seed: int | None, max_draws: int | No
             raise HdlangError(f"{name} must be a whole number from {least} to {most:,}, and is {value!r}.")
     if not (isinstance(ess, Real) and 1 <= float(ess) <= MOST_ESS):
         raise HdlangError(f"ess must be a number from 1 to {MOST_ESS:,}, and is {ess!r}.")
-    budget = max_draws or max(LEAST_BUDGET, math.ceil(BUDGET_PER_ESS * ess / chains))
+    budget = max_draws or thrift * max(LEAST_BUDGET, math.ceil(BUDGET_PER_ESS * ess / chains))
     return Settings(float(ess), int(chains), int(seed), int(budget))
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The worst of each diagnostic, and the quantity that has it."""
-
-    ess: float
-    ess_label: str
-    r_hat: float
-    r_hat_label: str
-    divergences: int
-    draws: int
-
-    def faults(self, wanted: float) -> list[str]:
-        checks = [
-            (self.ess >= wanted, f"{self.ess_label} has a bulk ESS of {self.ess:.0f}, below {wanted:g}"),
-            (self.r_hat <= R_HAT, f"{self.r_hat_label} has an R-hat of {self.r_hat:.3f}, above {R_HAT}"),
-            (not self.diverges, f"{counted(self.divergences, 'transition')} of {self.draws:,} diverged"),
-        ]
-        return [fault for passed, fault in checks if not passed]
-
-    @property
-    def diverges(self) -> bool:
-        return self.divergences > DIVERGENT * self.draws
 
 
 @dataclass(frozen=True)
@@ -107,23 +81,6 @@ class Run:
         )
 
 
-def judge(layout: Layout, draws: Draws) -> Verdict:
-    labels, columns = [], []
-    for group in quantities(layout):
-        values = group.values(draws)
-        varies = np.flatnonzero(np.ptp(values, axis=(0, 1)) != 0) if group.kind == "effect" else range(values.shape[2])
-        if len(varies):
-            labels += [(group, place) for place in varies]
-            columns.append(in_batches(bulk_ess_and_r_hat, np.moveaxis(values, 2, 0))[:, varies])
-    ess, r_hat = np.hstack(columns)
-    ess, r_hat = np.nan_to_num(ess, nan=0), np.nan_to_num(r_hat, nan=np.inf, posinf=np.inf)
-    (slow, slow_place), (far, far_place) = labels[ess.argmin()], labels[r_hat.argmax()]
-    size = math.prod(draws.shape)
-    return Verdict(
-        float(ess.min()), slow.label(slow_place), float(r_hat.max()), far.label(far_place), draws.divergences, size
-    )
-
-
 def run_chains(
     sampler: Sampler, layout: Layout, settings: Settings, progress: Progress, least: int
 ) -> tuple[Draws, Verdict, int, float]:
@@ -133,32 +90,31 @@ def run_chains(
     sampler.warm_up(progress.tick)
     first = max(LEAST_DRAWS, least, math.ceil(1.5 * settings.ess / settings.chains))
     parts: list[Draws] = []
+    judge = Judge(layout, settings.ess)
     wanted, thinning, spent, shortenings, words = first, 1, 0, 0, "Sampling"
     while True:
         have = sum(part.shape[1] for part in parts)
         count = min(wanted - have, (settings.max_draws - spent) // thinning)
         progress.stage(words, count * thinning * settings.chains)
         for size in _batches(count, thinning, first):
-            part = sampler.draw(size * thinning, progress.tick)
-            parts.append(part if thinning == 1 else part.every(thinning))
+            parts.append(sampler.draw(size * thinning, progress.tick).every(thinning))
         spent += count * thinning
-        draws = join(parts)
-        parts, have = [draws], draws.shape[1]
-        verdict = judge(layout, draws)
-        left = settings.max_draws - spent
+        parts = [join(parts)]
+        have, left = parts[0].shape[1], settings.max_draws - spent
+        verdict = judge(parts[0], last=left < thinning)
         if not verdict.faults(settings.ess) or left < thinning:
-            return draws, verdict, spent, time.perf_counter() - start
+            return parts[0], verdict, spent, time.perf_counter() - start
         if verdict.diverges and shortenings < SHORTENINGS and left >= first:
             # The draws so far may be biased, so they count as warm-up.
             sampler.shorten_steps()
             parts, wanted, thinning, shortenings, words = [], first, 1, shortenings + 1, "Sampling with smaller steps"
             continue
         if verdict.diverges and len(verdict.faults(settings.ess)) == 1:
-            return draws, verdict, spent, time.perf_counter() - start
+            return parts[0], judge(parts[0], last=True), spent, time.perf_counter() - start
         # R-hat's excess over one falls as the inverse of the run's length, like the ESS's shortfall.
         growth = max(settings.ess / max(verdict.ess, 1), (verdict.r_hat - 1) / (R_HAT - 1))
-        wanted = math.ceil(have * min(max(1.2 * growth, 1.25), 3))
-        while wanted > max(3 * first, MOST_STORED / (settings.chains * draws.latent.shape[2])):
+        wanted = math.ceil(have * min(max(1.08 * growth, 1.15), 3))
+        while wanted > max(3 * first, MOST_STORED / (settings.chains * parts[0].latent.shape[2])):
             parts, wanted, thinning = [parts[0].every(2)], wanted // 2, 2 * thinning
         words = f"Sampling (ESS {verdict.ess:.0f} of {settings.ess:g}, R-hat {verdict.r_hat:.3f})"
 

@@ -56,6 +56,17 @@ def test_it_opens_in_arviz(fit, tmp_path):
     np.testing.assert_allclose(table[["mean", "ess_bulk"]].astype(float), ours[["mean", "ess_bulk"]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("levels", [5, 400])
+def test_the_file_has_what_idata_has(levels, tmp_path):
+    data = frame(400).assign(k=lambda rows: rows.index % levels)
+    fit = hd.fit("count ~ iid(k) + rw1(t); family: negbin", data, ess=3000, seed=1)
+    fit.save(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        for name, group in fit.idata.children.items():
+            xr.testing.assert_identical(tree[name].to_dataset(), group.to_dataset())
+        assert tree.sample_stats.diverging.dtype == bool
+
+
 def test_users_text_is_never_a_name(tmp_path):
     data = frame().assign(**{"a/b <c>": lambda rows: rows.g.map({"a": "=1+1", "b": "x]["}).fillna("é")})
     fit = hd.fit("y ~ iid(`a/b <c>`)", data, prior_only=True)
@@ -80,11 +91,11 @@ def test_a_failed_save_leaves_the_earlier_fit(fit, tmp_path, monkeypatch):
     fit.save(tmp_path / "fit.nc")
     before = (tmp_path / "fit.nc").read_bytes()
 
-    def full(self, path, **_):
+    def full(path, *_):
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", full)
+    monkeypatch.setattr("hdlang.results.storage.write_netcdf", full)
     with pytest.raises(hd.DataError, match="No space"):
         fit.save(tmp_path / "fit.nc")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
