@@ -120,7 +120,7 @@ class Model:
             settings = make_settings(ess, chains, settings.seed, max_draws, THRIFT.get(name, 1))
             with closing(sampler):
                 least = PRIOR_DRAWS // settings.chains if prior_only else 0
-                draws, *outcome = run_chains(sampler, lowered.layout, settings, bar, least)
+                draws, *outcome = run_chains(sampler, lowered.layout, self.ir.latent_size, settings, bar, least)
         run = Run(name, prior_only, settings, *outcome)  # type: ignore[arg-type]
         if not run.converged:
             warnings.warn(run.words(), ConvergenceWarning, stacklevel=2)

@@ -75,7 +75,8 @@ class Chain:
             raise np.linalg.LinAlgError("the effects' precision is not positive definite")
         self.conditional, self.standard = conditional, self.rng.standard_normal(len(target.node))
         self.effects, self.used = conditional.colour(self.standard, conditional.linear)
-        self.density = math.nan
+        self.density: float
+        self.spreads: tuple[Array, Array] | None = None
         effects = self.effects if position.effects is None else position.effects
         self._set_effects(effects, target.log_density(self.at.variances, effects))
 
@@ -116,20 +117,29 @@ class Chain:
         return Move(old.variances.point, new.variances.point, rise, chance, kind)
 
     def _set_effects(self, effects: Array, density: float) -> None:
-        conditional = self.conditional
-        old, new = (conditional.whiten(each - conditional.mean) for each in (self.effects, effects))
-        self.standard, self.used, self.effects, self.density = (
-            self.standard + new - old,
-            float(new @ new),
-            effects,
-            density,
-        )
+        """The part of the noise that the constraints leave over stays as it was."""
+        standard = self.standard + self.conditional.whiten(effects - self.effects)
+        self.used += float((standard - self.standard) @ (standard + self.standard))
+        self.standard, self.effects, self.density = standard, effects, density
+
+    def _redraw_effects(self) -> Turn:
+        """From the Gaussian law itself, which for a Gaussian response differs from the posterior by little more than
+        rounding."""
+        standard = self.rng.standard_normal(len(self.effects))
+        effects, used = self.conditional.colour(standard, self.conditional.linear)
+        density = self.target.log_density(self.at.variances, effects)
+        chance = _chance(density - self.density + (used - self.used) / 2)
+        if self.rng.random() < chance:
+            self.standard, self.effects, self.density, self.used = standard, effects, density, used
+        return Turn(chance, 0, False)
 
     def move_effects(self, settling: bool = False) -> Turn:
         """Hamiltonian Monte Carlo. An unstable path is tried again with shorter steps, and then counts only if the
         way back would have needed them too, which keeps the move reversible. While `settling`, any fall in
         energy is taken.
         """
+        if self.tuning.step > ANGLES[1]:
+            return self._redraw_effects()
         rng = self.rng
         angle = rng.uniform(ANGLES[0], ANGLES[1] * self.tuning.reach)
         steps = min(round(angle / self.tuning.step), MOST_STEPS)
@@ -154,8 +164,8 @@ class Chain:
 
     def _path(self, effects: Array, velocity: Array, angle: float, steps: int) -> tuple[Array, Array, float, float]:
         """Turns exactly under the Gaussian law, and kicks with the gradient of what that law misses."""
-        conditional, at, step = self.conditional, self.at.variances, angle / max(steps, 1)
-        deviation, velocity = _turned(effects - conditional.mean, velocity, step / 2 if steps else angle)
+        conditional, at, step = self.conditional, self.at.variances, angle / steps
+        deviation, velocity = _turned(effects - conditional.mean, velocity, step / 2)
         for left in reversed(range(steps)):
             force = conditional.solve(self.target.gradient(at, conditional.mean + deviation))
             velocity += step * (conditional.noise * force + deviation)

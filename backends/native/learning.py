@@ -30,6 +30,7 @@ MOST_MOVES = 30
 MOST_REGRESSED = 3000
 TRIALS = 1500  # draws that are weighed by the surrogate
 WIDER = 1.3
+POOL = 16
 LONGEST_REACH = 4.0
 
 
@@ -99,16 +100,12 @@ def _chooser(target: Target, old: Chooser, recent: list[Array], earlier: list[Ar
     shares = special.softmax(np.minimum(np.maximum(merits - level, -50), MERITS[1] - 2))
     count = min(1 / np.sum(shares**2), 3 * worth)
     both = np.vstack([points, at.point]), np.append(worth * weights, count * shares)
-    chooser = Chooser(old.proposal.refit(*both, worth + count).widened(1.1), surrogate, pool=_pool(target))
+    chooser = Chooser(old.proposal.refit(*both, worth + count).widened(1.1), surrogate, pool=POOL)
     return replace(chooser, level=_level(chooser, target, starts))
 
 
 def _level(chooser: Chooser, target: Target, points: Array) -> float:
     return float(np.median(chooser.batch(target, chooser.proposal.scores(points[:: 1 + len(points) // 200]))[3]))
-
-
-def _pool(target: Target) -> int:
-    return 16
 
 
 def _kinds(chooser: Chooser, moves: list[Array]) -> Array:
@@ -125,5 +122,5 @@ def _schedule(tuning: Tuning, memory: float) -> tuple[int, int]:
     A sweep spends about as long on the variances as on the effects."""
     wanted = min(max(round(memory / 2.5), 1), MOST_MOVES)
     steps = ANGLES[0] * tuning.reach / tuning.step
-    moves = wanted if tuning.step > ANGLES[1] else min(wanted, 1 + round(steps))
+    moves = wanted if tuning.step > ANGLES[1] else min(wanted, 1 + round(steps / 2))
     return moves, max(1, round(wanted / moves))

@@ -8,13 +8,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array, Sparse, block_diagonal, identity, incidence, side_by_side
+from hdlang.arrays import Array, Sparse, block_diagonal, identity, incidence, is_diagonal, side_by_side
 
 CALL = 4000  # the overhead of a sparse product, in entries
 
 
+class Diagonal:
+    def __init__(self, entries: Array) -> None:
+        self.entries, self.T = entries, self
+
+    def __matmul__(self, values: Array) -> Array:
+        return self.entries * values
+
+
 def quickest(matrix: Sparse) -> Any:
     rows, columns = matrix.shape
+    if rows == columns > 1 and is_diagonal(matrix):
+        return Diagonal(matrix.diagonal())
     return matrix.toarray() if rows * columns < 5 * (matrix.nnz + CALL) else sparse.csr_array(matrix)
 
 

@@ -49,7 +49,7 @@ class NativeSampler:
     def draw(self, count: int, tick: Tick) -> Draws:
         results = self.team.map(run_draws, self.positions, tick, self.tuning, count)
         self.positions = [position for position, _ in results]
-        return join([results.pop(0)[1] for _ in self.positions], axis=0)
+        return join([draws for _, draws in results], axis=0)
 
     def shorten_steps(self) -> None:
         self.tuning.step = min(self.tuning.step, 1.0) / 2

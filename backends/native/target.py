@@ -128,7 +128,7 @@ class Target:
             return None
         for ridge in RIDGES:
             try:
-                return Conditional(self.pattern.factor(values), at.noise, linear, self.constraints)
+                return Conditional(self.pattern.factor(values, rough=True), at.noise, linear, self.constraints)
             except np.linalg.LinAlgError:
                 values[self.pattern.diagonal] *= 1 + ridge
         return None

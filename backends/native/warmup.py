@@ -19,7 +19,7 @@ ACCEPTANCE = {PARTLY_FRESH: 0.4, WALK: 0.3}
 EFFECTS_ACCEPTANCE = 0.88
 MEASUREMENTS = 15  # of the likelihood's slopes
 SETTLING = 3  # sweeps before the first of those
-NO_KICKS = 10.0  # a step so long that a path has no kick
+NO_KICKS = 4.0  # a step so long that the effects are simply drawn afresh
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def run_round(target: Target, position: Position, tick: Tick, tuning: Tuning, sw
     seen, squares = [0] * len(KINDS), np.zeros((2, len(target.node)))
     for sweep in range(sweeps):
         turn = chain.move_effects(settling=position.effects is None)
-        squares += np.square(chain.spreads)
+        if chain.spreads is not None:
+            squares += np.square(chain.spreads)
         step = tuning.step * math.exp((turn.acceptance - EFFECTS_ACCEPTANCE) * _gain(sweep + sweeps / 4))
         tuning.step = min(max(step, ANGLES[0] / MOST_STEPS), ANGLES[0] if by_rows else NO_KICKS)
         for _ in range(tuning.moves):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -31,10 +32,11 @@ class Cholesky(Protocol):
 class Pattern:
     """The entries that symmetric matrices may have. Each is given by its `values` on and above the diagonal.
 
+    `blocks` are the terms' spans, of which a large one may be diagonal.
     `method.seconds` is a factor's cost on a nominal machine. It is counted and never timed, so that a seed repeats.
     """
 
-    def __init__(self, matrix: Sparse) -> None:
+    def __init__(self, matrix: Sparse, blocks: Sequence[slice] = ()) -> None:
         self.size = size = matrix.shape[0]
         links = abs(matrix)
         links = sparse.csr_array(links + links.T + identity(size))
@@ -42,7 +44,7 @@ class Pattern:
         self.keys = self._keyed(links)[0]
         self.columns, self.rows = np.divmod(self.keys, size)
         self.diagonal = np.flatnonzero(self.rows == self.columns)
-        self.method: Elimination | Simplicial = Elimination(links, self.rows, self.columns)
+        self.method: Elimination | Simplicial = Elimination(links, self.rows, self.columns, blocks)
         if self.method.seconds > max(QUICK, least_seconds(self.method.pairs)):
             # A sparse factor's fill is known only by making one, so it is tried only where that is sure to end.
             bound = envelope_seconds(links)
@@ -61,9 +63,10 @@ class Pattern:
         assert np.array_equal(self.keys[places], keys), "an entry is outside the pattern"
         return np.bincount(places, entries, len(self.keys)).astype(float, copy=False)
 
-    def factor(self, values: Array) -> Cholesky:
-        """Raises LinAlgError if the matrix is not positive definite."""
-        return self.method.factor(values)
+    def factor(self, values: Array, rough: bool = False) -> Cholesky:
+        """Raises LinAlgError if the matrix is not positive definite. A `rough` factor is exactly that of a matrix which
+        is near this one."""
+        return self.method.factor(values, rough)
 
 
 class Augmented:

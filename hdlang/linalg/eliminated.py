@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +14,16 @@ from hdlang.arrays import Array, Sparse
 
 PER_FLOP, PER_ENTRY, PER_CALL = 0.02e-9, 1e-9, 5e-6  # seconds
 ALWAYS_WHOLE = 100
+LEAST_ROUGH = 400  # unknowns from which single precision saves time
+LEAST_PIVOT = 1e-4  # over its diagonal entry, for single precision to keep three digits of it
 
 
 class Elimination:
     """The unknowns that are `alone` have no link between them. `pairs` counts the products that remove them."""
 
-    def __init__(self, links: Sparse, rows: Array, columns: Array) -> None:
-        alone = _unlinked(links)
+    def __init__(self, links: Sparse, rows: Array, columns: Array, blocks: Sequence[slice]) -> None:
+        largest = sorted(blocks, key=lambda span: span.start - span.stop)[:2]
+        alone = max((_unlinked(links, first) for first in (slice(0), *largest)), key=np.count_nonzero)
         self.alone, self.rest = np.flatnonzero(alone), np.flatnonzero(~alone)
         count, size = len(self.alone), len(self.rest)
         place = np.where(alone, np.cumsum(alone), np.cumsum(~alone)) - 1
@@ -38,12 +42,12 @@ class Elimination:
         self.solve_seconds = PER_ENTRY * (size**2 / 5 + len(at))
         self.known: tuple[Array, Any, Any] | None = None
 
-    def factor(self, values: Array) -> DenseFactor | EliminatedFactor:
+    def factor(self, values: Array, rough: bool) -> DenseFactor | EliminatedFactor:
         size = len(self.rest)
         if not len(self.alone):
             schur = np.zeros(size * size)
             schur[self.rest_to] = values
-            return DenseFactor(schur.reshape(size, size).T)
+            return DenseFactor(schur.reshape(size, size).T, rough)
         pivots = values[self.pivots_at]
         if not pivots.min() > 0:
             raise np.linalg.LinAlgError("the matrix is not positive definite")
@@ -53,7 +57,7 @@ class Elimination:
         else:
             schur = blas.dsyrk(-1.0, cross.T / np.sqrt(pivots), lower=1).T.ravel()
         schur[self.rest_to] += values[self.rest_at]
-        return EliminatedFactor(self.alone, self.rest, pivots, cross, DenseFactor(schur.reshape(size, size).T))
+        return EliminatedFactor(self.alone, self.rest, pivots, cross, DenseFactor(schur.reshape(size, size).T, rough))
 
     def _cross(self, entries: Array) -> tuple[Any, Any]:
         """The block between the two sets, and the map from inverse pivots to the Schur complement. They are kept,
@@ -80,13 +84,15 @@ class Elimination:
         return first, second, sparse.csc_array((np.ones(len(first)), targets, pointers), (size**2, len(self.alone)))
 
 
-def _unlinked(links: Sparse) -> Array:
-    """Unknowns with no link between them: those whose neighbours all have more links than they do."""
+def _unlinked(links: Sparse, first: slice) -> Array:
+    """Unknowns with no link between them, taken from `first` and then from those with fewest links."""
     size = links.shape[0]
     alone = np.zeros(size, dtype=bool)
     if size <= ALWAYS_WHOLE:
         return alone
-    order, taken = np.argsort(np.argsort(np.diff(links.indptr), kind="stable")), size
+    degrees = np.diff(links.indptr)
+    degrees[first] -= size
+    order, taken = np.argsort(np.argsort(degrees, kind="stable")), size
     for _ in range(3):
         alone |= (np.minimum.reduceat(order[links.indices], links.indptr[:-1]) == order) & (order < taken)
         order[np.logical_or.reduceat(alone[links.indices], links.indptr[:-1])] = taken
@@ -94,11 +100,26 @@ def _unlinked(links: Sparse) -> Array:
     return alone
 
 
+def _in_single_precision(matrix: Array) -> Array | None:
+    """Its factor, at half the cost, unless that would lose too many digits."""
+    diagonal = matrix.diagonal()
+    if not 1e-15 < diagonal.min() <= diagonal.max() < 1e30:
+        return None
+    lower, failed = lapack.spotrf(matrix.astype(np.float32), lower=1, clean=0, overwrite_a=1)
+    if failed or not (lower.diagonal() ** 2 / diagonal).min() > LEAST_PIVOT:
+        return None
+    matrix[...] = lower
+    return matrix
+
+
 class DenseFactor:
-    def __init__(self, matrix: Array) -> None:
-        self.lower, failed = lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
-        if failed:
-            raise np.linalg.LinAlgError("the matrix is not positive definite")
+    def __init__(self, matrix: Array, rough: bool) -> None:
+        lower = _in_single_precision(matrix) if rough and len(matrix) >= LEAST_ROUGH else None
+        if lower is None:
+            lower, failed = lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
+            if failed:
+                raise np.linalg.LinAlgError("the matrix is not positive definite")
+        self.lower = lower
         self.log_determinant = 2 * float(np.log(self.lower.diagonal()).sum())
 
     def solve(self, values: Array) -> Array:

@@ -51,7 +51,7 @@ class Simplicial:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "idle": []}
 
-    def factor(self, values: Array) -> SimplicialFactor:
+    def factor(self, values: Array, rough: bool) -> SimplicialFactor:
         if not self.idle:
             self.upper.data = self.dominant
             self.idle.append(qdldl.Solver(self.upper, upper=True))

@@ -74,7 +74,7 @@ class Latent:
     def pattern(self) -> Pattern:
         """Of the effects' precision given the variances and the data."""
         rows = gram(sum(map(abs, self.likelihood.designs.values()))) if self.products is None else self.products
-        return Pattern(sum(map(abs, (rows, self.field.precision, *self.correlated))))
+        return Pattern(sum(map(abs, (rows, self.field.precision, *self.correlated))), self.spans)
 
     @property
     def noise_floor(self) -> float:

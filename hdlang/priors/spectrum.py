@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import nnls
 
-from hdlang.arrays import Array, gram, is_diagonal, side_by_side
+from hdlang.arrays import Array, gram, is_diagonal, side_by_side, spans
 from hdlang.errors import ModelError
 from hdlang.linalg.cholesky import Pattern
 from hdlang.linalg.constrained import ConstrainedSystem
@@ -140,7 +140,8 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     rank = sum(each.rank for _, each in second.parts)
 
     stiff = field.precision.diagonal().max() > STIFF
-    pattern = None if stiff else Pattern(abs(products) + abs(field.precision))
+    blocks = spans([each.size for _, each in first.parts + second.parts])
+    pattern = None if stiff else Pattern(abs(products) + abs(field.precision), blocks)
 
     def log_determinant(t: int) -> float:
         noise = first.noise + second.noise * np.exp(t)

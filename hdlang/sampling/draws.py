@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from hdlang.arrays import Array, spans
+from hdlang.arrays import Array
 
 # Called from any thread with the number of iterations that one chain has just made. It raises to stop the chain.
 Tick = Callable[[int], None]
@@ -49,18 +49,16 @@ def one_chain(values: tuple[Array, Array, Array], stats: dict[str, Array]) -> Dr
     return Draws(values[0][None], values[1][None], values[2][None], stats)
 
 
-def join(parts: list[Draws], axis: int = 1) -> Draws:
-    """One after another or, along axis 0, as separate chains. It empties the list as it goes, so that the draws are
-    never all held twice."""
+def join(parts: Sequence[Draws], axis: int = 1) -> Draws:
+    """One after another or, along axis 0, as separate chains."""
     if len(parts) == 1:
-        return parts.pop()
-    log_variances = np.concatenate([part.log_variances for part in parts], axis)
-    correlations = np.concatenate([part.correlations for part in parts], axis)
-    stats = {name: np.concatenate([part.stats[name] for part in parts], axis) for name in parts[0].stats}
-    latent = np.empty((*log_variances.shape[:2], parts[0].latent.shape[2]))
-    for span in spans([part.shape[axis] for part in parts]):
-        latent[(slice(None),) * axis + (span,)] = parts.pop(0).latent
-    return Draws(log_variances, correlations, latent, stats)
+        return parts[0]
+    return Draws(
+        np.concatenate([part.log_variances for part in parts], axis),
+        np.concatenate([part.correlations for part in parts], axis),
+        np.concatenate([part.latent for part in parts], axis),
+        {name: np.concatenate([part.stats[name] for part in parts], axis) for name in parts[0].stats},
+    )
 
 
 class Sampler(Protocol):

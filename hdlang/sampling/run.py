@@ -11,8 +11,9 @@ import numpy as np
 
 from hdlang.errors import HdlangError, counted
 from hdlang.layout import Layout
-from hdlang.sampling.draws import Draws, Sampler, join
+from hdlang.sampling.draws import Draws, Sampler
 from hdlang.sampling.progress import Progress
+from hdlang.sampling.store import Store
 from hdlang.sampling.verdict import R_HAT, Judge, Verdict
 
 SHORTENINGS = 4
@@ -20,6 +21,8 @@ LEAST_DRAWS = 250
 LEAST_BUDGET = 10_000
 BUDGET_PER_ESS = 100
 MOST_STORED = 40_000_000  # numbers; beyond this, draws are thinned
+MOST_AT_ONCE = 6_000_000  # numbers that a backend is asked for
+MOST_GROWTH = 1.6  # between two verdicts, since a short run's diagnostics are noisy
 MOST_CHAINS = 64
 MOST_ESS = 1_000_000
 
@@ -82,44 +85,38 @@ class Run:
 
 
 def run_chains(
-    sampler: Sampler, layout: Layout, settings: Settings, progress: Progress, least: int
+    sampler: Sampler, layout: Layout, width: int, settings: Settings, progress: Progress, least: int
 ) -> tuple[Draws, Verdict, int, float]:
-    """The draws, their verdict, the iterations made by each chain, and the seconds taken."""
+    """The draws of a latent vector of this width, their verdict, each chain's iterations, and the seconds taken."""
     start = time.perf_counter()
     progress.stage("Warming up", sampler.warmup * settings.chains)
     sampler.warm_up(progress.tick)
     first = max(LEAST_DRAWS, least, math.ceil(1.5 * settings.ess / settings.chains))
-    parts: list[Draws] = []
-    judge = Judge(layout, settings.ess)
+    store, judge = Store(settings.chains, width), Judge(layout, settings.ess)
     wanted, thinning, spent, shortenings, words = first, 1, 0, 0, "Sampling"
     while True:
-        have = sum(part.shape[1] for part in parts)
-        count = min(wanted - have, (settings.max_draws - spent) // thinning)
+        count = min(wanted - store.count, (settings.max_draws - spent) // thinning)
         progress.stage(words, count * thinning * settings.chains)
-        for size in _batches(count, thinning, first):
-            parts.append(sampler.draw(size * thinning, progress.tick).every(thinning))
+        step = max(1, MOST_AT_ONCE // (settings.chains * width * thinning))
+        sizes = (min(step, count - done) for done in range(0, count, step))
+        store.extend(count, (sampler.draw(size * thinning, progress.tick).every(thinning) for size in sizes))
         spent += count * thinning
-        parts = [join(parts)]
-        have, left = parts[0].shape[1], settings.max_draws - spent
-        verdict = judge(parts[0], last=left < thinning)
+        left = settings.max_draws - spent
+        verdict = judge(store.draws, last=left < thinning)
         if not verdict.faults(settings.ess) or left < thinning:
-            return parts[0], verdict, spent, time.perf_counter() - start
+            return store.draws, verdict, spent, time.perf_counter() - start
         if verdict.diverges and shortenings < SHORTENINGS and left >= first:
             # The draws so far may be biased, so they count as warm-up.
             sampler.shorten_steps()
-            parts, wanted, thinning, shortenings, words = [], first, 1, shortenings + 1, "Sampling with smaller steps"
+            store, wanted, thinning = Store(settings.chains, width), first, 1
+            shortenings, words = shortenings + 1, "Sampling with smaller steps"
             continue
         if verdict.diverges and len(verdict.faults(settings.ess)) == 1:
-            return parts[0], judge(parts[0], last=True), spent, time.perf_counter() - start
+            return store.draws, judge(store.draws, last=True), spent, time.perf_counter() - start
         # R-hat's excess over one falls as the inverse of the run's length, like the ESS's shortfall.
         growth = max(settings.ess / max(verdict.ess, 1), (verdict.r_hat - 1) / (R_HAT - 1))
-        wanted = math.ceil(have * min(max(1.08 * growth, 1.15), 3))
-        while wanted > max(3 * first, MOST_STORED / (settings.chains * parts[0].latent.shape[2])):
-            parts, wanted, thinning = [parts[0].every(2)], wanted // 2, 2 * thinning
+        wanted = math.ceil(store.count * min(max(1.05 * growth, 1.15), MOST_GROWTH))
+        while wanted > max(3 * first, MOST_STORED / (settings.chains * width)):
+            store.halve()
+            wanted, thinning = wanted // 2, 2 * thinning
         words = f"Sampling (ESS {verdict.ess:.0f} of {settings.ess:g}, R-hat {verdict.r_hat:.3f})"
-
-
-def _batches(count: int, thinning: int, most: int) -> list[int]:
-    """Thinned draws come a few at a time, so that the unthinned ones never fill the memory."""
-    step = count if thinning == 1 else max(1, most // thinning)
-    return [min(step, count - start) for start in range(0, count, step)]

@@ -38,7 +38,7 @@ class Chains:
 
 def drive(chains, max_draws=None):
     settings = run.make_settings(400, 4, 1, max_draws)
-    draws, *outcome = run.run_chains(chains, MODEL.lowered.layout, settings, Progress(False), 0)
+    draws, *outcome = run.run_chains(chains, MODEL.lowered.layout, 6, settings, Progress(False), 0)
     return draws, run.Run("test", False, settings, *outcome)
 
 
