@@ -1,52 +1,61 @@
-"""How the time and memory of a fit grow with the rows: python benchmarks/scaling.py
+"""How the time and memory of a fit grow with the data: python benchmarks/scaling.py
 
-Each fit is the whole command, from process start, with an empty compile cache. Figures are medians over three seeds.
+Each fit is the whole command with default settings, from process start to the saved fit.
 """
 
 from __future__ import annotations
 
-import os
-import subprocess
+import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-import hdlang
-
-MODEL = "y ~ x1 + rw2(x1) + x2 + rw2(x2); tree: eps | (beta_pc | ignorant(u,w))"
+from measure import measure
 
 
-def simulate(rows: int) -> pd.DataFrame:
+def groups_and_a_smooth(rows: int, folder: Path) -> str:
     rng = np.random.default_rng(rows)
-    x1, x2 = rng.uniform(0, 10, (2, rows))
-    mean = np.sin(x1) + 0.3 * x2 + 0.05 * (x2 - 5) ** 2
-    return pd.DataFrame({"x1": x1, "x2": x2, "g": rng.integers(800, size=rows), "y": rng.normal(mean, 0.5)})
+    x, g = rng.uniform(0, 10, rows), rng.integers(rows // 100, size=rows)
+    y = rng.normal(np.sin(x) + rng.normal(0, 0.5, rows // 100)[g])
+    pd.DataFrame({"x": x, "g": g, "y": y}).to_csv(folder / "data.csv", index=False)
+    return "y ~ rw2(x) + (1 | g)"
 
 
-def fit(data: pd.DataFrame, seed: int) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(Path(folder) / "data.csv", index=False)
-        command = [sys.executable, "-m", "hdlang", "fit", MODEL, "data.csv", "--seed", str(seed)]
-        start, environment = time.perf_counter(), {**os.environ, "HDLANG_CACHE": folder}
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit("The fit failed, or did not converge.")
-        return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+def disease_map(regions: int, folder: Path) -> str:
+    rng, side = np.random.default_rng(regions), round(regions**0.5)
+    square = 1 + np.arange(side**2).reshape(side, side)
+    borders = [np.column_stack([each[:-1].ravel(), each[1:].ravel()]) for each in (square, square.T)]
+    np.savetxt(folder / "borders.csv", np.vstack(borders), "%d", ",")
+    (i, j), expected = np.divmod(np.arange(side**2), side), rng.uniform(5, 30, side**2)
+    y = rng.poisson(expected * np.exp(0.4 * np.sin(i / 9) * np.cos(j / 13) + rng.normal(0, 0.1, side**2)))
+    pd.DataFrame({"region": square.ravel(), "E": expected, "y": y}).to_csv(folder / "data.csv", index=False)
+    return 'y ~ offset(log(E)) + bym2(region, graph="borders.csv"); family: poisson'
+
+
+CASES = [
+    *(
+        (f"{rows:,} rows, {rows // 100:,} groups and a smooth", groups_and_a_smooth, rows)
+        for rows in (10**4, 10**5, 10**6)
+    ),
+    *((f"Poisson `bym2` on {regions:,} regions", disease_map, regions) for regions in (100, 1024, 10_000)),
+]
 
 
 def main() -> None:
-    for rows in (1000, 100_000):
-        seconds, megabytes = np.median([fit(simulate(rows), seed) for seed in (1, 2, 3)], axis=0)
-        print(f"Fit of {rows:,} rows: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
-    data, start = simulate(1_000_000), time.perf_counter()
-    hdlang.Model("y ~ rw2(x1) + rw2(x2) + iid(g)", data)
-    print(f"Compiling 1,000,000 rows and 1,000 effects: {time.perf_counter() - start:.1f} s")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=3)
+    seeds = range(1, parser.parse_args().seeds + 1)
+    print("| Model | Median seconds | Peak MB, the most of any seed |\n|---|---|---|")
+    for words, simulate, size in CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [sys.executable, "-m", "hdlang", "fit", simulate(size, Path(scratch)), "data.csv", "--seed"]
+            runs = [measure([*command, seed], Path(scratch), 600) for seed in seeds]
+        if failed := [run.log for run in runs if run.status]:
+            raise SystemExit(failed[0])
+        seconds, megabytes = np.median([run.seconds for run in runs]), max(run.megabytes for run in runs)
+        print(f"| {words} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

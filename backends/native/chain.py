@@ -16,7 +16,7 @@ from .target import Guide, Target
 
 FRESH, PARTLY_FRESH, WALK = KINDS = range(3)
 ANGLES = 1.3, 2.1  # a little over a quarter turn, which makes up for rejections
-MOST_STEPS = 100
+MOST_STEPS = 300
 UNSTABLE = 6.0  # an error in energy at which a path is tried again with shorter steps
 REFINEMENTS = 4
 

@@ -31,7 +31,7 @@ MOST_REGRESSED = 3000
 TRIALS = 1500  # draws that are weighed by the surrogate
 WIDER = 1.3
 POOL = 16
-LONGEST_REACH = 4.0
+LONGEST_REACH = 30.0
 
 
 def first_tuning(target: Target, latent: Latent, pilot: Pilot) -> Tuning:
@@ -73,7 +73,8 @@ def _reach(records: Sequence[Record]) -> float:
     """From the effect whose posterior is widest against the guide, less what chance would give the widest."""
     seen, expected = np.sum([record.squares for record in records], axis=0)
     luck = math.sqrt(8 * math.log(1 + len(seen)) / sum(record.sweeps for record in records))
-    return float(np.clip(np.max(seen / (expected + 1e-300)) * math.exp(-1.3 * luck), 1, LONGEST_REACH))
+    ratio = float(np.max(seen / (expected + 1e-300))) * math.exp(-1.3 * luck)
+    return min(max(min(ratio, 1.5 * math.sqrt(ratio)), 1), LONGEST_REACH)
 
 
 def _least_reach(target: Target) -> float:

@@ -24,11 +24,27 @@ class Sufficient:
         self.rows, self.squares, self.products = len(residuals), residuals @ residuals, quickest(products)
 
     def __call__(self, effects: Array, noise: float) -> float:
-        squares = self.squares + effects @ (self.products @ effects - 2 * self.pull)
-        return -(squares / noise + self.rows * math.log(noise)) / 2
+        return -(self._squares(effects) / noise + self.rows * math.log(noise)) / 2
+
+    def _squares(self, effects: Array) -> float:
+        return self.squares + effects @ (self.products @ effects - 2 * self.pull)
 
     def gradient(self, effects: Array, noise: float) -> Array:
         return (self.pull - self.products @ effects) / noise
+
+
+class Precise(Sufficient):
+    """A Gaussian response that is fitted so closely that sufficient statistics would lose its residuals."""
+
+    def __init__(self, likelihood: Likelihood, products: Sparse, centre: Array) -> None:
+        super().__init__(likelihood, products, centre)
+        weights = np.exp(-likelihood.offsets.get("sigma", np.zeros(self.rows)))
+        self.design = diagonal(weights) @ likelihood.designs[likelihood.family.first]
+        self.residuals = likelihood.standardised(centre)[0]
+
+    def _squares(self, effects: Array) -> float:
+        left = self.residuals - self.design @ effects
+        return float(left @ left)
 
 
 class Rows:

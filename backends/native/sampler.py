@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hdlang.errors import TooLarge
 from hdlang.ir import IR
-from hdlang.plan.latent import Latent, stack
+from hdlang.plan.latent import stack
+from hdlang.plan.limits import check_for_factors
 from hdlang.plan.pilot import run_pilot
 from hdlang.sampling.draws import Draws, Tick, join, one_chain
 from hdlang.sampling.processes import Team
@@ -18,8 +18,7 @@ from .learning import LEAST_ROUNDS, ROUNDS, first_tuning, learn
 from .target import Target
 from .warmup import Record, run_round
 
-LONGEST_MOVE = 0.5  # nominal seconds; a fit makes some thousands of moves
-START = 2.0  # in the coordinates' units, which are near the posterior's sds
+START = 3.5  # in the coordinates' units, which are near the posterior's sds or a little below
 
 
 class NativeSampler:
@@ -27,7 +26,7 @@ class NativeSampler:
 
     def __init__(self, ir: IR, seeds: Sequence[np.random.SeedSequence]) -> None:
         latent = stack(ir)
-        _check_size(latent)
+        check_for_factors(ir, latent)
         pilot = run_pilot(ir, latent)
         self.target = Target(ir, latent, pilot)
         self.tuning = first_tuning(self.target, latent, pilot)
@@ -44,7 +43,6 @@ class NativeSampler:
             self.tuning, done = learn(self.target, self.tuning, rounds)
             if done:
                 break
-        self.rounds = len(rounds)
 
     def draw(self, count: int, tick: Tick) -> Draws:
         results = self.team.map(run_draws, self.positions, tick, self.tuning, count)
@@ -75,15 +73,6 @@ def run_draws(target: Target, position: Position, tick: Tick, tuning: Tuning, co
     stats = {name: np.array([column]) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
     values = np.array([at.log_variances for at in places]), np.array([at.correlations for at in places]), latent
     return chain.position, one_chain(values, stats)
-
-
-def _check_size(latent: Latent) -> None:
-    method, constraints = latent.pattern.method, latent.field.constraints.shape[0]
-    if method.seconds + constraints * method.solve_seconds > LONGEST_MOVE:
-        raise TooLarge(
-            f"The native backend factors the precision of all {len(latent.node):,} effects at every step, and this "
-            "model links too many of them for that. The numpyro backend suits it."
-        )
 
 
 def sampler(ir: IR, seeds: Sequence[np.random.SeedSequence]) -> NativeSampler:

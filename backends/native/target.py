@@ -12,15 +12,16 @@ from hdlang.arrays import Array, Sparse, diagonal
 from hdlang.ir import IR
 from hdlang.plan.coordinates import unpack
 from hdlang.plan.latent import Latent
-from hdlang.plan.pilot import Pilot, node_units
+from hdlang.plan.pilot import Pilot, node_units, rounding
 
 from .conditional import Conditional, Constraints
-from .likelihoods import Rows, Sufficient
+from .likelihoods import Precise, Rows, Sufficient
 from .products import quickest
 from .ranks import ranked_coordinates
 
 VANISHED = 70.0  # a log variance this far below its unit's is as good as zero, and is held there in the likelihood
 PIN = 1e-3  # the precision that holds an intrinsic field's null space, over the inverse of its variance
+MOST_ROUNDING = 1e-5  # in the log likelihood
 RIDGES = (1e-14, 1e-11, 1e-8, 1e-4)  # tried in turn where rounding makes the precision indefinite
 
 
@@ -61,11 +62,7 @@ class Target:
         self.size = self.coordinates.size + sum(law.count for law in self.laws)
         self.node, self.pattern, self.noise_floor = latent.node, latent.pattern, latent.noise_floor
         self.centre = np.where(latent.node < 0, pilot.mode, 0)
-        self.likelihood: Sufficient | Rows = (
-            Rows(latent, self.centre)
-            if latent.products is None
-            else Sufficient(latent.likelihood, latent.products, self.centre)
-        )
+        self.likelihood = _likelihood(latent, pilot, self.centre)
         self.floors = 2 * np.log(node_units(ir)) - VANISHED
         self.ranks = np.bincount(latent.node[latent.field.free] + 1, minlength=len(ir.nodes) + 1)[1:]
         correlated = np.isin(latent.node, [leaf for each in ir.correlations for leaf in each.leaves])
@@ -139,6 +136,13 @@ class Target:
         if below.min(initial=0) < 0:
             effects = effects * np.append(np.exp(np.minimum(below, 0) / 2), 1)[self.node]
         return self.centre + effects
+
+
+def _likelihood(latent: Latent, pilot: Pilot, centre: Array) -> Sufficient | Rows:
+    if latent.products is None:
+        return Rows(latent, centre)
+    form = Precise if rounding(latent, pilot) > MOST_ROUNDING else Sufficient
+    return form(latent.likelihood, latent.products, centre)
 
 
 def _pins(latent: Latent) -> Sparse:

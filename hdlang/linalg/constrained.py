@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from hdlang.arrays import Array, Sparse, diagonal
 from hdlang.linalg.cholesky import Augmented, Cholesky, Pattern
+from hdlang.linalg.field import Field
 
 
 class ConstrainedSystem:
@@ -55,3 +57,21 @@ class ConstrainedSystem:
             return result
         missed = ((self.border.T @ result).T / self.scale).T
         return result - (self.solved / self.scale) @ np.linalg.solve(self.corner, missed)
+
+
+class IterativeSystem:
+    """Rough solutions by conjugate gradients, for a matrix that is too costly to factor."""
+
+    def __init__(self, matrix: Sparse, field: Field) -> None:
+        def transposed(values: Array) -> Array:
+            return values - field.constraints.T @ (field.null_space.T @ values)
+
+        self.field, self.transposed, self.scales = field, transposed, diagonal(1 / matrix.diagonal())
+        self.operator = LinearOperator(matrix.shape, lambda values: transposed(matrix @ field.constrain(values)))
+
+    def solve(self, values: Array) -> Array:
+        if values.ndim > 1:
+            return np.column_stack([self.solve(column) for column in values.T])
+        return self.field.constrain(
+            cg(self.operator, self.transposed(values), rtol=1e-4, maxiter=200, M=self.scales)[0]
+        )

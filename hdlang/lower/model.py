@@ -18,7 +18,15 @@ from hdlang.lower.bounds import bounded_prior
 from hdlang.lower.correlations import lower_correlation
 from hdlang.lower.linear import Coefficient, lower_linear
 from hdlang.lower.random import Random, lower_random
-from hdlang.lower.response import read_log_se, read_outcomes, read_response, read_trials, response_unit
+from hdlang.lower.response import (
+    LEAST_SE,
+    check_se,
+    read_log_se,
+    read_outcomes,
+    read_response,
+    read_trials,
+    response_unit,
+)
 from hdlang.lower.trees import lower_split
 from hdlang.priors.scales import ScalePrior, default_prior
 from hdlang.spec.additions import added_linear
@@ -59,6 +67,8 @@ def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
     log_se = None if se is None else read_log_se(se, table, allow_empty=True)
     offsets = [_offset(formula, table) for formula in spec.formulas]
     unit = response_unit(spec, response[observed], offsets[0][observed], None if log_se is None else log_se[observed])
+    if se is not None and log_se is not None:
+        check_se(se, observed & (log_se < np.log(LEAST_SE * unit)), table)
     centres = {**family.centres, "sigma": float(np.log(unit))}
     if observed.any():
         centres[family.first] = family.intercept(response[observed], trials[observed], offsets[0][observed])

@@ -14,6 +14,8 @@ from hdlang.syntax.arguments import literal
 from hdlang.syntax.nodes import Expr
 from hdlang.syntax.printer import unparse
 
+LEAST_SE = 1e-7
+
 
 def read_outcomes(spec: ModelSpec, table: Table) -> tuple[str, ...]:
     """The labels of failure and success, if a bernoulli response has labels."""
@@ -70,6 +72,15 @@ def read_log_se(expr: Expr, table: Table, allow_empty: bool = False) -> Array:
     if (se <= 0).any():
         raise DataError(f"Standard errors must be positive, and are not on {table.where(se <= 0)}.", expr.span)
     return np.log(se)
+
+
+def check_se(expr: Expr, tiny: Array, table: Table) -> None:
+    if tiny.any():
+        raise DataError(
+            f"A standard error must be at least {LEAST_SE:g} of the response's sd, or there are too few digits to "
+            f"compute with. It is less on {table.where(tiny)}.",
+            expr.span,
+        )
 
 
 def response_unit(spec: ModelSpec, observed: Array, offset: Array, log_se: Array | None) -> float:

@@ -13,25 +13,29 @@ from hdlang.ir import IR, Block, Fixed
 from hdlang.plan.coordinates import choose_coordinates
 from hdlang.plan.joint import Joint, Kernels
 from hdlang.plan.latent import Latent, Likelihood, integrable, stack
-from hdlang.plan.partition import MOST_ROOTED, Partition, Shape, choose_partition
-from hdlang.plan.pilot import Pilot, run_pilot
+from hdlang.plan.limits import check_for_gradients, needs_root
+from hdlang.plan.partition import Partition, Shape, choose_partition
+from hdlang.plan.pilot import Pilot, rounding, run_pilot
 from hdlang.plan.plain import Plain
 from hdlang.plan.plan import Marginal, Plan
 from hdlang.plan.roots import Root, Roots
 
-SMALL_ROOT = 300
-# A field whose variances exceed its conditional variances by more than this is too stiff to sample without a root.
-STIFFNESS = 50
+MOST_ROUNDING = 0.03  # in the log likelihood
 
 
 def make_plan(ir: IR, kernels: bool = True, partition: Partition | None = None) -> Plan:
     """`kernels` says whether the backend has the covariance form."""
     latent = stack(ir)
+    check_for_gradients(ir, latent)
     pilot = run_pilot(ir, latent)
     likelihood, centre = latent.likelihood, np.where(latent.node < 0, pilot.mode, 0)
     response: Marginal | Likelihood = likelihood
     curvature, pull = pilot.curvature, pilot.gradient + pilot.curvature @ (pilot.mode - centre)
     if latent.products is not None:
+        if rounding(latent, pilot) > MOST_ROUNDING:
+            raise BackendError(
+                "The terms fit the response to more digits than NUTS can keep. The native backend suits it."
+            )
         curvature, (residuals, pull) = latent.products, likelihood.standardised(centre)
         response = Marginal(float(len(residuals)), float(residuals @ residuals), latent.noise_floor, ir.residual)
 
@@ -164,7 +168,7 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
         block, own = latent.parts[place], _own(pilot.curvature, latent, place)
         assert isinstance(block, Block)
         field = block.field
-        if field.size > SMALL_ROOT and not field.independent and _stiffness(block) < STIFFNESS:
+        if not needs_root(field):
             norms = np.sqrt((field.null_space**2).sum(axis=0))
             matrices[place] = np.ones(field.size)
             # One number for the block, since scaling its effects unevenly would break the constraints.
@@ -173,11 +177,6 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
             constraints.append(diagonal(norms) @ field.constraints)
             null_spaces.append(field.null_space @ diagonal(1 / norms))
         else:
-            if field.size > MOST_ROOTED and not field.independent:
-                raise BackendError(
-                    f"A term has {field.size:,} closely dependent effects, and this backend takes {MOST_ROOTED:,}. "
-                    "The native backend suits it; or, for a walk, `knots=` sets their number."
-                )
             matrices[place] = np.sqrt(field.variances()) if field.independent else _root(block, own)
             weight = _along(matrices[place], own)
             precisions.append(identity(field.rank))
@@ -199,11 +198,6 @@ def _plain(ir: IR, latent: Latent, places: Sequence[int], pilot: Pilot, curvatur
         pull=pull,
         parts=sparse.vstack([sparse.csr_array((0, count)), *_parts(latent, roots, count)], format="csr"),
     )
-
-
-def _stiffness(block: Block) -> float:
-    draws = block.field.colouring()(np.random.default_rng(0).standard_normal((block.field.rank, 8)))
-    return float(np.mean(draws**2) * block.field.precision.diagonal().mean())
 
 
 def _deflated(curvature: Array, variance: float, freedom: float) -> Array:

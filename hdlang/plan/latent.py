@@ -14,6 +14,7 @@ from hdlang.families import Family
 from hdlang.ir import IR, Block, Fixed
 from hdlang.linalg.cholesky import Pattern
 from hdlang.linalg.field import Field, joined
+from hdlang.linalg.spans import spans_values
 
 NOISE_FLOOR = 1e-10
 
@@ -76,11 +77,15 @@ class Latent:
         rows = gram(sum(map(abs, self.likelihood.designs.values()))) if self.products is None else self.products
         return Pattern(sum(map(abs, (rows, self.field.precision, *self.correlated))), self.spans)
 
-    @property
+    @cached_property
     def noise_floor(self) -> float:
-        """Where the effects span the rows, the residual variance can all but vanish. This times the sum of the
+        """Where integrable effects span the rows, the residual variance can all but vanish. This times the sum of the
         variances is then added to it, which changes nothing that the data can see."""
-        return NOISE_FLOOR * (len(self.likelihood.response) <= self.field.rank)
+        rows = len(self.likelihood.response)
+        if self.products is None or self.likelihood.residual is None or rows > self.field.rank:
+            return 0.0
+        design = self.likelihood.designs[self.likelihood.family.first]
+        return NOISE_FLOOR * spans_values([(design, self.field)], np.random.default_rng(0).standard_normal((rows, 2)))
 
     def precision(self, log_variances: Array) -> Sparse:
         return diagonal(np.exp(-np.append(log_variances, 0)[self.node])) @ self.field.precision

@@ -11,13 +11,14 @@ from scipy import sparse, special
 from hdlang.arrays import Array, Sparse, diagonal, gram
 from hdlang.errors import DataError
 from hdlang.ir import IR
-from hdlang.linalg.constrained import ConstrainedSystem
+from hdlang.linalg.constrained import ConstrainedSystem, IterativeSystem
 from hdlang.plan.latent import Latent, Likelihood
 from hdlang.priors.forest import draw_log_variances
 from hdlang.priors.scales import default_prior
 
 ROUNDS = 50
 PROBES = 8
+LONGEST_FACTOR = 0.5  # nominal seconds
 LONGEST_STEP = 3.0  # on a log or logit scale, beyond which a quadratic says nothing
 SETTLED = 0.1  # change in a log variance
 EXACT_FIT = 1e-14  # residual variance over the response's, at which doubles give out
@@ -86,6 +87,12 @@ def run_pilot(ir: IR, latent: Latent) -> Pilot:
     return Pilot(values, freedom, spread, mode, prior @ (mode - latent.mean), curvature)
 
 
+def rounding(latent: Latent, pilot: Pilot) -> float:
+    """The error of a Gaussian log likelihood that comes from sufficient statistics, as a difference of large sums."""
+    sizes = np.append(np.exp(pilot.log_variances), 0)[latent.node] + (latent.node >= 0) * pilot.mode**2
+    return float(np.finfo(float).eps * (pilot.curvature.diagonal() @ sizes))
+
+
 def curvature_at(likelihood: Likelihood, eta: Mapping[str, Array]) -> Sparse:
     """The likelihood's negative Hessian in the effects, from each row's information."""
     family, names = likelihood.family, list(likelihood.designs)
@@ -102,7 +109,9 @@ def node_units(ir: IR) -> Array:
     return units
 
 
-def _system(matrix: Sparse, latent: Latent) -> ConstrainedSystem:
+def _system(matrix: Sparse, latent: Latent) -> ConstrainedSystem | IterativeSystem:
+    if latent.pattern.method.seconds > LONGEST_FACTOR:
+        return IterativeSystem(matrix, latent.field)
     constraints, free = latent.field.constraints, latent.field.free
     try:
         return ConstrainedSystem(matrix, constraints, free, pattern=latent.pattern)

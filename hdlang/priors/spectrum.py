@@ -20,6 +20,7 @@ from hdlang.priors.penalised import Distance, LinearDistance, RootDistance, Spec
 QUICK_DENSE = 600  # effects up to which eigenvalues beat sparse determinants
 MOST_DENSE = 5000
 MOST_DIRECTIONS = 400
+LONGEST_FACTOR = 4.0  # nominal seconds, for each of some thirty
 STIFF = 3e7  # the precision of a second-order walk of some 1,400 levels
 
 
@@ -142,6 +143,11 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     stiff = field.precision.diagonal().max() > STIFF
     blocks = spans([each.size for _, each in first.parts + second.parts])
     pattern = None if stiff else Pattern(abs(products) + abs(field.precision), blocks)
+    if pattern is not None and pattern.method.seconds > LONGEST_FACTOR:
+        raise ModelError(
+            f"This split compares {field.size:,} effects of terms that cross too widely for its distance to be worked "
+            "out. Write the tree with ignorant(), which has no limit, as in `tree: ignorant(eps, u, w)`."
+        )
 
     def log_determinant(t: int) -> float:
         noise = first.noise + second.noise * np.exp(t)

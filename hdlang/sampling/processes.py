@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -74,7 +75,8 @@ class Team:
 
     def close(self) -> None:
         for process, pipe in self.helpers:
-            process.terminate()
+            if process.is_alive():
+                os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows has only the second
             process.join()
             pipe.close()
         self.helpers = []
@@ -89,7 +91,6 @@ def _can_fork() -> bool:
 def _serve(shared: Any, pipe: Connection, other_end: Connection) -> None:
     """Ctrl-C is for the parent, which ends its helpers. If it dies instead, the pipe closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     other_end.close()
     checked = time.monotonic()
 

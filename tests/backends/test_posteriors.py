@@ -59,7 +59,7 @@ def test_a_seed_gives_the_same_draws(backend):
 
 @pytest.mark.parametrize(
     ("backend", "name"),
-    [*(("numpyro", name) for name in REFERENCE), *(("stan", name) for name in FOR_STAN)],
+    [*((each, name) for each in ("native", "numpyro") for name in REFERENCE), *(("stan", name) for name in FOR_STAN)],
     indirect=["backend"],
 )
 def test_reference(backend, name, shared):

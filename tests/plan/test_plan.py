@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hdlang.plan import build
+from hdlang.plan import limits
 from hdlang.plan.build import make_plan
 from hdlang.plan.partition import Partition
 from hdlang.priors.splits import Equal
@@ -104,7 +104,7 @@ def test_integrating_out_and_recovering_are_exact(tail, partition):
 @pytest.mark.parametrize("partition", [Partition((0, 1), (2,)), Partition((), (0,)), Partition((), ())])
 @pytest.mark.parametrize("small_root", [0, 300])
 def test_sampled_effects_are_a_change_of_variables(partition, small_root, monkeypatch):
-    monkeypatch.setattr(build, "SMALL_ROOT", small_root)
+    monkeypatch.setattr(limits, "SMALL_ROOT", small_root)
     ir = model(f"count ~ {TERMS}; family: poisson").ir
     plan, fixed, gaps = make_plan(ir, partition=partition), ir.predictors[0].fixed, []
     count = plan.coordinates.size

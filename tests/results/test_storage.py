@@ -59,7 +59,7 @@ def test_it_opens_in_arviz(fit, tmp_path):
 @pytest.mark.parametrize("levels", [5, 400])
 def test_the_file_has_what_idata_has(levels, tmp_path):
     data = frame(400).assign(k=lambda rows: rows.index % levels)
-    fit = hd.fit("count ~ iid(k) + rw1(t); family: negbin", data, ess=3000, seed=1)
+    fit = hd.fit("count ~ iid(k) + rw1(t); family: zip", data, ess=2000, seed=1)
     fit.save(tmp_path / "fit.nc")
     with xr.open_datatree(tmp_path / "fit.nc") as tree:
         for name, group in fit.idata.children.items():

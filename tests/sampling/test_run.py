@@ -8,6 +8,8 @@ import hdlang as hd
 from hdlang.sampling import run
 from hdlang.sampling.draws import Draws
 from hdlang.sampling.progress import Progress
+from hdlang.sampling.store import Store
+from hdlang.sampling.verdict import Judge
 from tests.helpers import assert_mean, covariance, model
 
 MODEL = model("y ~ iid(g)")
@@ -91,3 +93,31 @@ def test_prior_draws_follow_the_prior():
     assert_mean(1.0 * (fit["share[b]"] < 0.25), 0.5)
     standard = (fit["effect[rw2(t)]"] / fit["sd[u]"][..., None]).reshape(-1, 12)
     np.testing.assert_allclose(np.cov(standard.T), covariance(bound.ir.blocks[1]), atol=0.3)
+
+
+@pytest.mark.parametrize("fault", ["slow", "apart", "wide"])
+def test_one_bad_effect_among_thousands_is_found(fault):
+    rng, layout = np.random.default_rng(0), hd.Model("y ~ iid()", {"y": np.arange(2000.0)}).lowered.layout
+    latent = rng.normal(size=(4, 800, 2001))
+    good = Draws(rng.normal(size=(4, 800, 3)), latent[..., :0], latent, {})
+    judge = Judge(layout, 2000)
+    assert not judge(good, last=False).faults(2000)
+    if fault == "slow":
+        latent[..., 777] = signal.lfilter([1], [1, -0.4], latent[..., 777])
+    else:
+        latent[0, :, 777] = latent[0, :, 777] + 0.5 if fault == "apart" else latent[0, :, 777] * 2
+    assert "effect[iid()][777]" in judge(good, last=False).faults(2000)[0]
+
+
+def test_the_store_keeps_draws_in_order_as_it_grows_and_thins():
+    rng, store, whole = np.random.default_rng(0), Store(3, 5), np.zeros((3, 0, 5))
+    for count in (7, 2, 50, 1, 300, 11):
+        new = rng.normal(size=(3, count, 5))
+        parts = (Draws(each[..., :1], each[..., :0], each, {}) for each in np.array_split(new, 2, axis=1))
+        store.extend(count, parts)
+        whole = np.concatenate([whole, new], axis=1)
+        if count % 2:
+            store.halve()
+            whole = whole[:, 1::2]
+        np.testing.assert_array_equal(store.draws.latent, whole)
+        np.testing.assert_array_equal(store.draws.log_variances, whole[..., :1])

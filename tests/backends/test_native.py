@@ -1,0 +1,169 @@
+"""The native backend against NUTS and quadrature, also when all that it has learnt is made wrong."""
+
+import copy
+import runpy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import hdlang as hd
+from hdlang.families import FAMILIES
+from hdlang.plan import limits, pilot
+from hdlang.terms import TERMS
+from hdlang_backends.native.sampler import sampler
+from hdlang_backends.native.target import Guide
+from tests.helpers import EXAMPLES, assert_agree, assert_mean, model
+
+HARD = runpy.run_path(str(EXAMPLES.parent / "benchmarks" / "hard.py"))["CASES"]
+AGAINST_NUTS = [
+    "y ~ x + rw1(t) + bym2(r, graph=G) + known(r, cov=K); tree: eps | balance(x, ignorant(rw1(t), bym2(r), known(r)), "
+    "median=0.3)",
+    "y ~ (1 + x | g) + seasonal(t, period=4); family: gaussian(se=z)",
+    "y ~ ps(x, knots=5); sigma ~ iid(h); family: gaussian",
+    "y ~ rw1(h):besag(r, graph=G); family: student; df ~ x",
+    "z ~ rw2(t, by=g); family: lognormal",
+    "z ~ rw2(t, period=6); family: gamma",
+    "I(z / 4) ~ iid(g, by=x); family: beta; phi ~ x",
+    "event ~ x + rw2(t); family: bernoulli(link=probit)",
+    "hits ~ ar1(t) + (1 + x | g); family: binomial(trials=n, link=cloglog)",
+    "count ~ iid(g):ar1(h); family: poisson",
+    "count ~ x + iid(g); family: negbin",
+    "count ~ iid(t); family: zip; zi ~ x",
+    "count ~ rw1(t); family: zinb",
+]
+
+
+def test_the_table_has_every_family_and_term():
+    text = "\n".join(AGAINST_NUTS)
+    assert all(f"family: {name}" in text for name in FAMILIES)
+    assert all(f"{name}(" in text for name in TERMS)
+
+
+@pytest.mark.parametrize("text", AGAINST_NUTS)
+def test_it_agrees_with_nuts(text):
+    bound = model(text)
+    ours, theirs = bound.fit(backend="native", ess=2000, seed=1), bound.fit(backend="numpyro", ess=2000, seed=1)
+    assert ours.converged
+    labels = ours.summary(effects=True).index
+    assert_agree(ours, theirs, [*ours.summary().index, *labels[labels.str.contains("effect")][::7]])
+
+
+COUNTS = np.array([0, 0, 0, 1, 4, 12])
+
+
+@pytest.fixture(scope="module")
+def quadrature():
+    mean, sd = np.meshgrid(np.linspace(-4, 4, 161), np.linspace(0.0125, 5.9875, 240))
+    z = np.linspace(-6, 6, 401)
+    rates = np.exp(mean[..., None] + sd[..., None] * z)
+    evidence = sum(np.log(stats.poisson.pmf(count, rates) @ stats.norm.pdf(z)) for count in COUNTS)
+    return mean, sd, special.softmax(evidence - mean**2 / 2 - sd**2 / 2)
+
+
+def spoil_guide(tuning):
+    tuning.guide = Guide(0.4 * tuning.guide.curvature, 0.4 * tuning.guide.linear + 0.3)
+
+
+def spoil_surrogate(tuning):
+    surrogate = tuning.chooser.surrogate
+    tuning.chooser = replace(tuning.chooser, surrogate=replace(surrogate, singles=surrogate.singles[::-1] + 0.3))
+
+
+def spoil_steps(tuning):
+    spoil_guide(tuning)
+    tuning.step = 2.0
+
+
+def only_local_moves(tuning):
+    tuning.kinds = np.array([0, 0.3, 0.7])
+
+
+@pytest.mark.parametrize("spoil", [spoil_guide, spoil_surrogate, spoil_steps, only_local_moves])
+def test_a_poor_approximation_is_slower_and_never_wrong(spoil, quadrature):
+    text = "y ~ iid(); family: poisson; prior: coef[*] ~ normal(0, 1); prior: sd[u] ~ half_normal(1)"
+    chains = sampler(hd.Model(text, {"y": COUNTS}).ir, np.random.SeedSequence(1).spawn(4))
+    try:
+        chains.warm_up(int)
+        spoil(chains.tuning)
+        draws = chains.draw(6000, int)
+    finally:
+        chains.close()
+    (mean, sd, weights), drawn = quadrature, np.exp(draws.log_variances[..., 0] / 2)
+    assert_mean(draws.latent[..., 0], np.sum(weights * mean))
+    assert_mean(draws.latent[..., 0] ** 2, np.sum(weights * mean**2))
+    assert_mean(drawn, np.sum(weights * sd))
+    assert_mean(1.0 * (drawn > 2.5), weights[sd > 2.5].sum())
+
+
+def test_chains_start_apart_and_adaptation_ends_with_warm_up():
+    chains = sampler(model("count ~ iid(g) + rw1(t); family: poisson").ir, np.random.SeedSequence(1).spawn(16))
+    starts = chains.target.variances(np.array([each.point for each in chains.positions])).log_variances
+    try:
+        chains.warm_up(int)
+        before = copy.deepcopy(chains.tuning)
+        draws = chains.draw(50, int)
+    finally:
+        chains.close()
+    assert (starts.std(axis=0) > draws.log_variances.std(axis=(0, 1))).all()
+    assert repr(chains.tuning) == repr(before)
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_hard_cases_converge_by_default(name):
+    """benchmarks/hard.py runs twenty seeds."""
+    for seed in (101, 102):
+        fit = hd.fit(*HARD[name](np.random.default_rng(seed)), seed=seed)
+        assert (fit.converged, fit.backend) == (True, "native")
+
+
+def test_widely_crossed_terms_are_refused_with_a_backend_that_suits_them():
+    rng = np.random.default_rng(0)
+    data = {"y": rng.normal(size=100_000), "a": rng.integers(20_000, size=100_000), "b": np.arange(100_000) // 5}
+    with pytest.raises(hd.ModelError, match="ignorant"):
+        hd.Model("y ~ iid(a) + iid(b)", data)
+    with pytest.raises(hd.BackendError, match="The numpyro backend suits it"):
+        hd.fit("y ~ iid(a) + iid(b); tree: ignorant(eps, u, w)", data, backend="native")
+
+
+def test_a_long_walk_is_refused_by_nuts_with_a_backend_that_suits_it():
+    data = {"y": np.random.default_rng(0).normal(size=4500), "t": np.arange(4500)}
+    with pytest.raises(hd.BackendError, match="The native backend suits it"):
+        hd.fit("y ~ rw1(t); tree: ignorant(eps, u)", data, backend="numpyro")
+
+
+def test_with_no_backend_named_a_model_too_large_goes_to_nuts(monkeypatch):
+    monkeypatch.setattr(limits, "LONGEST_MOVE", 0)
+    monkeypatch.setattr(pilot, "LONGEST_FACTOR", 0)
+    fit = model("y ~ x + iid(g) + rw2(t)").fit(seed=1)
+    assert (fit.converged, fit.backend) == (True, "numpyro")
+    assert "from numpyro" in fit.run.words()
+
+
+def test_another_predictors_variances_do_not_depend_on_the_responses_units():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 5)
+    data, text = {"t": 8 * g + 1 + g % 3, "g": g}, "y ~ rw1(t); df ~ iid(g); family: student"
+    y = rng.normal(rng.normal(size=8)[g])
+    assert_agree(*(hd.fit(text, {"y": y * unit, **data}, seed=1) for unit in (1, 1e-6)), ["df_sd[iid(g)]"])
+
+
+def test_replicates_give_the_residual_sd_beside_a_huge_signal_with_more_levels_than_rows():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 5)
+    noise = rng.normal(size=(8, 5))
+    data = {"y": 1e6 * rng.normal(size=8)[g] + noise.ravel(), "t": 8 * g + 1 + g % 3}
+    fit = hd.fit("y ~ rw1(t); prior: sd[eps] ~ flat; prior: sd[u] ~ pc(mean=1e6)", data, ess=2000, seed=1)
+    within = stats.invgamma(31 / 2, scale=5 * noise.var(axis=1).sum() / 2)
+    assert_mean(1.0 * (fit["sd[eps]"] ** 2 < within.median()), 0.5)
+
+
+def test_a_row_that_is_all_but_exact():
+    y, se = np.random.default_rng(0).normal(size=30), np.append(2e-7, np.full(29, 0.3))
+    text = "y ~ iid(); family: gaussian(se=se); prior: coef[*] ~ flat; prior: sd[u] ~ flat"
+    fit = hd.fit(text, {"y": y, "se": se}, ess=4000, seed=1)
+    weights = 1 / (np.linspace(0.005, 4, 800)[:, None] ** 2 + se**2)
+    total, mean = weights.sum(axis=1), weights @ y / weights.sum(axis=1)
+    mass = special.softmax((np.log(weights).sum(axis=1) - np.log(total) - weights @ y**2 + total * mean**2) / 2)
+    assert_mean(fit["coef[intercept]"] ** 2, mass @ (mean**2 + 1 / total))
+    with pytest.raises(hd.DataError, match="at least 1e-07"):
+        hd.Model(text, {"y": y, "se": np.append(1e-9, se[1:])})

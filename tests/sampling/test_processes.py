@@ -1,0 +1,79 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+import hdlang as hd
+from hdlang.sampling import processes
+from tests.helpers import EXAMPLES, model
+
+pytestmark = pytest.mark.skipif(processes.cores() < 2, reason="there is one core")
+
+
+def test_draws_do_not_depend_on_where_chains_run(monkeypatch):
+    bound = model("count ~ x + bym2(r, graph=G) + rw2(x); family: negbin")
+    monkeypatch.setattr(processes, "WORTH_SPAWNING", -1)
+    monkeypatch.setattr(processes, "_can_fork", lambda: False)
+    spread = bound.fit(seed=1, chains=3)
+    monkeypatch.setattr(processes, "cores", lambda: 1)
+    np.testing.assert_array_equal(spread.draws.latent, bound.fit(seed=1, chains=3).draws.latent)
+
+
+def start_long_fit(folder):
+    command = [sys.executable, "-m", "hdlang", "fit", EXAMPLES / "disease_map.hd", "--ess", "1000000"]
+    parent = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    while not (helpers := psutil.Process(parent.pid).children()):
+        assert parent.poll() is None
+        time.sleep(0.05)
+    time.sleep(0.5)
+    return parent, helpers
+
+
+def ended(process):
+    for _ in range(400):
+        try:
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="helpers are forked on Linux")
+@pytest.mark.parametrize("how", ["ctrl-c", "parent killed", "helper killed"])
+def test_no_process_is_left_behind(how, tmp_path):
+    parent, helpers = start_long_fit(tmp_path)
+    if how == "ctrl-c":
+        os.killpg(parent.pid, signal.SIGINT)
+    else:
+        os.kill(parent.pid if how == "parent killed" else helpers[0].pid, signal.SIGKILL)
+    said = parent.communicate(timeout=60)[1]
+    assert parent.returncode != 0
+    assert "Traceback" not in said
+    assert ("ended from outside" in said) == (how == "helper killed")
+    assert all(map(ended, helpers))
+    assert not list(tmp_path.iterdir())
+
+
+def failing(shared, item, tick):
+    if item == shared:
+        raise hd.DataError("this item")
+    return item
+
+
+def test_a_helpers_error_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(processes, "WORTH_SPAWNING", -1)
+    team = processes.Team(3)
+    try:
+        assert team.map(failing, [0, 1, 2], print) == [0, 1, 2]
+        assert team.helpers
+        with pytest.raises(hd.DataError, match="this item"):
+            team.map(failing, [0, 1, 2, 3], print)
+    finally:
+        team.close()
