@@ -12,9 +12,10 @@ import numpy as np
 from hdlang.arrays import Array
 
 from .candidates import Candidate, Chooser, fresh_correction
-from .target import Guide, Target
+from .guide import Guide, Quadratic
+from .rivals import trade
 
-FRESH, PARTLY_FRESH, WALK = KINDS = range(3)
+FRESH, PARTLY_FRESH, WALK, TRADE = KINDS = range(4)
 ANGLES = 1.3, 2.1  # a little over a quarter turn, which makes up for rejections
 MOST_STEPS = 300
 UNSTABLE = 6.0  # an error in energy at which a path is tried again with shorter steps
@@ -38,7 +39,7 @@ class Tuning:
     A sweep is `moves` moves of the variances and one of the effects, and a draw is `sweeps` of those.
     """
 
-    guide: Guide
+    quadratic: Quadratic
     chooser: Chooser
     kinds: Array
     part: float
@@ -66,15 +67,18 @@ class Turn(NamedTuple):
 
 
 class Chain:
-    def __init__(self, target: Target, tuning: Tuning, position: Position) -> None:
-        self.target, self.tuning, self.rng = target, tuning, position.rng
-        self.fresh, self.cuts = tuning.chooser.fresh(target, self.rng), np.cumsum(tuning.kinds)[:-1].tolist()
+    def __init__(self, guide: Guide, tuning: Tuning, position: Position) -> None:
+        self.guide, self.target, self.tuning, self.rng = guide, (target := guide.target), tuning, position.rng
+        self.fresh, self.cuts = (
+            tuning.chooser.fresh(target, self.rng),
+            np.cumsum(tuning.kinds)[: np.flatnonzero(tuning.kinds)[-1]].tolist(),
+        )
         self.at = tuning.chooser.candidate(target, tuning.chooser.proposal.scores(position.point[None])[0])
-        conditional = target.conditional(self.at.variances, tuning.guide)
+        conditional = guide(self.at.variances, tuning.quadratic)
         if conditional is None:
             raise np.linalg.LinAlgError("the effects' precision is not positive definite")
         self.conditional, self.standard = conditional, self.rng.standard_normal(len(target.node))
-        self.effects, self.used = conditional.colour(self.standard, conditional.linear)
+        self.effects, self.used = conditional.place(self.standard)
         self.density: float
         self.spreads: tuple[Array, Array] | None = None
         effects = self.effects if position.effects is None else position.effects
@@ -89,6 +93,8 @@ class Chain:
         if kind == FRESH:
             new, others = next(self.fresh)
             return new, fresh_correction(self.at, new, others)
+        if kind == TRADE:
+            return self._trade()
         rng, tuning, size = self.rng, self.tuning, self.target.size
         if kind == WALK:
             # Steps of several sizes serve both the posterior's narrow parts and its tails.
@@ -99,13 +105,21 @@ class Chain:
         new = tuning.chooser.candidate(self.target, scores)
         return new, self.at.log_reference - new.log_reference
 
+    def _trade(self) -> tuple[Candidate, float]:
+        chart, chooser, old = self.target.chart, self.tuning.chooser, self.at
+        point, rivals = old.variances.point.copy(), self.target.rivals[self.rng.integers(len(self.target.rivals))]
+        point[: chart.coordinates.size] = chart.point(trade(old.variances.log_variances, rivals, self.rng))
+        new = chooser.candidate(self.target, chooser.proposal.scores(point[None])[0])
+        before, after = chart.plain(np.array([old.variances.point, point]))[1]
+        return new, old.log_jacobian + before - new.log_jacobian - after
+
     def move_variances(self) -> Move:
         kind = bisect(self.cuts, self.rng.random())
         old, (new, correction) = self.at, self._propose(kind)
-        conditional = self.target.conditional(new.variances, self.tuning.guide)
+        conditional = self.guide(new.variances, self.tuning.quadratic)
         if conditional is None:
             return Move(old.variances.point, new.variances.point, -math.inf, 0.0, kind)
-        effects, used = conditional.colour(self.standard, conditional.linear)
+        effects, used = conditional.place(self.standard)
         density = self.target.log_density(new.variances, effects)
         # The density of the point given the noise is the joint density over that of the effects in the Gaussian law.
         change = density - self.density + (used - self.used) / 2
@@ -126,7 +140,7 @@ class Chain:
         """From the Gaussian law itself, which for a Gaussian response differs from the posterior by little more than
         rounding."""
         standard = self.rng.standard_normal(len(self.effects))
-        effects, used = self.conditional.colour(standard, self.conditional.linear)
+        effects, used = self.conditional.place(standard)
         density = self.target.log_density(self.at.variances, effects)
         chance = _chance(density - self.density + (used - self.used) / 2)
         if self.rng.random() < chance:
@@ -143,7 +157,7 @@ class Chain:
         rng = self.rng
         angle = rng.uniform(ANGLES[0], ANGLES[1] * self.tuning.reach)
         steps = min(round(angle / self.tuning.step), MOST_STEPS)
-        velocity, used = self.conditional.colour(rng.standard_normal(len(self.effects)), 0.0)
+        velocity, used = self.conditional.colour(rng.standard_normal(len(self.effects)))
         self.spreads = self.effects - self.conditional.mean, velocity
         energy, counts, chances = used / 2 - self.density, [], []
         for _ in range(REFINEMENTS):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,21 +13,30 @@ from hdlang.arrays import Array
 from hdlang.linalg.cholesky import Cholesky
 
 
-class Constraints:
-    """`rows @ effects = 0`."""
+class Constraints(NamedTuple):
+    """`rows @ effects = 0`, and the same matrix as dense columns."""
 
-    def __init__(self, rows: Any, columns: Array) -> None:
-        self.rows, self.columns = rows, columns
+    rows: Any
+    columns: Array
 
 
 class Conditional:
-    """Its precision is the factored matrix over `noise`, and its mean solves that matrix against `linear`.
+    """Its precision is the factored matrix over `noise`, and its mean is `origin` plus that matrix's solution for
+    `linear`.
 
     Kriging imposes the constraints. The noise has as many entries as there are effects, so the part that kriging
     removes is left over, and stays standard normal.
     """
 
-    def __init__(self, factor: Cholesky, noise: float, linear: Array, constraints: Constraints | None) -> None:
+    def __init__(
+        self,
+        factor: Cholesky,
+        noise: float,
+        linear: Array,
+        constraints: Constraints | None,
+        origin: Array | float = 0.0,
+    ) -> None:
+        self.origin = origin
         self.factor, self.noise, self.sd, self.linear = factor, noise, math.sqrt(noise), linear
         self.log_determinant, self.constraints = factor.log_determinant - len(linear) * math.log(noise), constraints
         if constraints is not None:
@@ -45,10 +54,14 @@ class Conditional:
 
     @cached_property
     def mean(self) -> Array:
-        return self.solve(self.linear)
+        return self.origin + self.solve(self.linear)
 
-    def colour(self, standard: Array, shift: Array | float) -> tuple[Array, float]:
-        """The effects at this noise, with `shift` for `linear`, and the squared length of the noise that they use."""
+    def place(self, standard: Array) -> tuple[Array, float]:
+        """The effects at this noise, and the squared length of the part of it that they use."""
+        moved, used = self.colour(standard, self.linear)
+        return self.origin + moved, used
+
+    def colour(self, standard: Array, shift: Array | float = 0.0) -> tuple[Array, float]:
         rooted, used = self.factor.root(standard), float(standard @ standard)
         if self.constraints is not None:
             left = rooted @ self.pulled

@@ -1,70 +1,102 @@
-"""The quadratic that stands in for the log likelihood: at first the pilot's, and then an average over warm-up."""
+"""The Gaussian law that stands in for the effects' posterior at any variances."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from hdlang.arrays import Array, diagonal
+from hdlang.arrays import Array, Sparse, diagonal
+from hdlang.ir import IR
 from hdlang.plan.latent import Latent
 from hdlang.plan.pilot import Pilot
 
-from .likelihoods import Rows, Sufficient
-from .target import Guide, Target, Variances
+from .cells import make_cells
+from .conditional import Conditional, Constraints
+from .products import quickest
+from .target import Target, Variances, uncorrelated_precision
+
+PIN = 1e-3  # the precision that holds an intrinsic field's null space, over the inverse of its variance
+RIDGES = (1e-14, 1e-11, 1e-8, 1e-4)  # tried in turn where rounding makes the precision indefinite
 
 
 @dataclass(frozen=True)
-class Slopes:
-    """Sums over `count` draws: of the effects, the log likelihood's gradient, and the rows' curvatures."""
+class Quadratic:
+    """In place of the log likelihood: `(2 linear' x - x' H x) / 2`, with H's values as `curvature`. The first
+    predictor's part is at a residual variance of one. `number` tells it from earlier ones."""
 
-    count: int
-    effects: Array
-    gradient: Array
-    observed: Array
-    expected: Array
-
-    def __add__(self, other: Slopes) -> Slopes:
-        return Slopes(*(one + two for one, two in zip(vars(self).values(), vars(other).values(), strict=True)))
+    curvature: Array
+    linear: Array
+    number: int = 0
 
 
-def first_guide(target: Target, latent: Latent, pilot: Pilot) -> Guide:
-    if isinstance(target.likelihood, Sufficient):
-        return Guide(target.pattern.values(latent.products), target.likelihood.pull)
-    noise = 1.0 if target.residual is None else np.exp(pilot.log_variances[target.residual])
-    scales = _noise_scales(target, noise)
-    linear = pilot.gradient + pilot.curvature @ (pilot.mode - target.centre)
-    return Guide(target.pattern.values(diagonal(scales) @ pilot.curvature), scales * linear)
+class Guide:
+    """It only ever changes variables, so pins, ridges and rough factors cost no exactness."""
+
+    def __init__(self, ir: IR, latent: Latent, pilot: Pilot, target: Target) -> None:
+        self.target, self.pattern = target, latent.pattern
+        parts = uncorrelated_precision(ir, latent) + _pins(latent), *latent.correlated
+        values = np.array([self.pattern.values(each) for each in parts])
+        self.prior_at = np.flatnonzero(values.any(axis=0))
+        self.prior_values = values[:, self.prior_at]
+        self.prior_nodes = [latent.node[each[self.prior_at]] for each in (self.pattern.rows, self.pattern.columns)]
+        rows = latent.field.constraints
+        self.constraints = Constraints(quickest(rows), rows.toarray().T) if rows.shape[0] else None
+        # From here on, the effects' curvature does not follow the residual variance.
+        first = sum(design.shape[1] for design in ir.predictors[0].designs)
+        self.steady = None if ir.residual is None or first == len(latent.node) else first
+        self.noise = 1.0 if ir.residual is None else float(np.exp(pilot.log_variances[ir.residual]))
+        self.cells = make_cells(latent, pilot, target.ranks, self.noise)
+
+    def __call__(self, at: Variances, quadratic: Quadratic) -> Conditional | None:
+        """None is for an overflow."""
+        if not (0 < at.noise < math.inf and at.scales.min() > 0):
+            return None
+        if self.cells is None:
+            return self._factored(at, quadratic)
+        ratios = at.noise * at.scales**2
+        cell = self.cells.find(ratios, quadratic.number, lambda middle: self._factored(_at(at, middle), quadratic))
+        if cell is None:
+            return None
+        # One step of Newton's method from the cell's mean.
+        origin = cell.conditional.mean
+        there, here = (
+            each.noise * (self.target.prior_pull(each, origin) - self.target.pull)
+            for each in (_at(at, cell.ratios), at)
+        )
+        try:
+            return Conditional(self.cells.factor(cell, ratios), at.noise, there - here, self.constraints, origin)
+        except np.linalg.LinAlgError:
+            return self._factored(at, quadratic)
+
+    def _factored(self, at: Variances, quadratic: Quadratic) -> Conditional | None:
+        values, linear = quadratic.curvature.copy(), quadratic.linear.copy()
+        if self.steady is not None:
+            values[self.pattern.diagonal[self.steady - 1] + 1 :] *= at.noise
+            linear[self.steady :] *= at.noise
+        prior = self.prior_values[0] + at.weights @ self.prior_values[1:] if len(at.weights) else self.prior_values[0]
+        values[self.prior_at] += prior * (at.noise * at.scales)[self.prior_nodes[0]] * at.scales[self.prior_nodes[1]]
+        linear += at.noise * self.target.pull
+        for ridge in RIDGES:
+            try:
+                return Conditional(self.pattern.factor(values, rough=True), at.noise, linear, self.constraints)
+            except np.linalg.LinAlgError:
+                values[self.pattern.diagonal] *= 1 + ridge
+        return None
 
 
-def _noise_scales(target: Target, noise: float) -> Array:
-    scales = np.ones(len(target.node))
-    scales[: target.steady] = noise
-    return scales
+def _at(like: Variances, ratios: Array) -> Variances:
+    return like._replace(noise=ratios[-1], scales=np.sqrt(ratios / ratios[-1]))
 
 
-def measure(target: Target, at: Variances, effects: Array, rng: np.random.Generator) -> Slopes:
-    assert isinstance(target.likelihood, Rows)
-    observed, expected = target.likelihood.curvatures(effects, at.noise, rng)
-    if target.residual is not None:
-        observed[0] *= at.noise
-        expected[0, 0] *= at.noise
-        expected[0, 1:] = expected[1:, 0] = 0
-    gradient = _noise_scales(target, at.noise) * target.likelihood.gradient(effects, at.noise)
-    return Slopes(1, effects, gradient, observed, expected)
-
-
-def refit_guide(target: Target, slopes: Slopes) -> Guide:
-    """On average over the draws, it has the likelihood's gradient and curvature.
-
-    Observed curvature follows the data, but serves only where no row's is negative: to drop those rows' would leave
-    the guide far too narrow. Expected curvature stands in there, and gives the correlations between predictors.
-    """
-    assert isinstance(target.likelihood, Rows)
-    own = np.maximum(slopes.expected.diagonal().T, 1e-300)
-    concave = slopes.observed.min(axis=1) > -1e-6 * slopes.observed.mean(axis=1)
-    scales = np.where(concave[:, None], np.sqrt(np.maximum(slopes.observed, 0)) / np.sqrt(own), 1)
-    rows = slopes.expected * scales * scales[:, None] / slopes.count
-    rows[np.diag_indices(len(rows))] = own * scales * scales / slopes.count
-    curvature = target.likelihood.curvature(rows)
-    return Guide(target.pattern.values(curvature), (slopes.gradient + curvature @ slopes.effects) / slopes.count)
+def _pins(latent: Latent) -> Sparse:
+    """Makes the precision definite off the constraints too. It is too slight to spoil the guide."""
+    added, rng = np.zeros(len(latent.node)), np.random.default_rng(0)
+    for block, span in latent.blocks:
+        field = block.field
+        if field.rank < field.size:
+            variance = np.mean(field.colouring()(rng.standard_normal((field.rank, 4))) ** 2)
+            added[span] = max(PIN / variance, 1e-15 * field.precision.diagonal().sum())
+    added[latent.field.free] = 0
+    return diagonal(added)

@@ -15,10 +15,11 @@ from hdlang.plan.pilot import Pilot
 from hdlang.sampling.diagnostics import bulk_ess
 
 from .candidates import MERITS, Chooser
-from .chain import ANGLES, KINDS, Move, Tuning
-from .guide import first_guide, refit_guide
+from .chain import ANGLES, KINDS, TRADE, Move, Tuning
+from .guide import Guide
 from .likelihoods import Rows
 from .proposal import standard_proposal
+from .slopes import first_quadratic, refit_quadratic
 from .surrogate import fit_surrogate
 from .target import Target
 from .warmup import NO_KICKS, Record
@@ -26,6 +27,7 @@ from .warmup import NO_KICKS, Record
 ROUNDS = (10, 15, 25, 40, 60, 100, 150, 250, 400)  # sweeps of each chain
 LEAST_ROUNDS = 3
 LEAST_CHANCE = 0.04  # of each kind of move
+TRADES = 0.2  # the chance of a trade, if there are rivals
 MOST_MOVES = 30
 MOST_REGRESSED = 3000
 TRIALS = 1500  # draws that are weighed by the surrogate
@@ -34,28 +36,37 @@ POOL = 16
 LONGEST_REACH = 30.0
 
 
-def first_tuning(target: Target, latent: Latent, pilot: Pilot) -> Tuning:
-    size, step = target.size, 0.5 if isinstance(target.likelihood, Rows) else NO_KICKS
-    guide, chooser = first_guide(target, latent, pilot), Chooser(standard_proposal(size))
-    stride = 1.5 / math.sqrt(size or 1)
-    return Tuning(guide, chooser, np.array([0.5, 0.25, 0.25]), 0.3, stride, step, 1.0, math.ceil(size / 4), 1)
+def first_tuning(guide: Guide, latent: Latent, pilot: Pilot) -> Tuning:
+    size, kinds = guide.target.size, np.array([2, 1, 1, bool(guide.target.rivals)])
+    return Tuning(
+        first_quadratic(guide, latent, pilot),
+        Chooser(standard_proposal(size)),
+        kinds / kinds.sum(),
+        part=0.3,
+        stride=1.5 / math.sqrt(size or 1),
+        step=0.5 if isinstance(guide.target.likelihood, Rows) else NO_KICKS,
+        reach=1.0,
+        moves=math.ceil(size / 4),
+        sweeps=1,
+    )
 
 
 @np.errstate(all="ignore")
-def learn(target: Target, tuning: Tuning, rounds: Sequence[Sequence[Record]]) -> tuple[Tuning, bool]:
+def learn(guide: Guide, tuning: Tuning, rounds: Sequence[Sequence[Record]]) -> tuple[Tuning, bool]:
     """The next tuning from each round's records, and whether it is the last."""
+    target = guide.target
     recent = [record for records in rounds[max(len(rounds) - 2, len(rounds) // 2) :] for record in records]
     part, stride, step = np.exp(np.median(np.log([record.sizes for record in rounds[-1]]), axis=0))
     tuning = replace(tuning, part=part, stride=stride, step=step)
     slopes = [record.slopes for record in recent if record.slopes is not None]
     if slopes:
-        tuning.guide = refit_guide(target, sum(slopes[1:], slopes[0]))
+        tuning.quadratic = refit_quadratic(guide, sum(slopes[1:], slopes[0]), len(rounds))
         tuning.reach = max(_reach(recent), _least_reach(target)) if len(rounds) >= LEAST_ROUNDS else 1.0
     if not target.size:
         return tuning, len(rounds) > LEAST_ROUNDS
     paths = np.array([[move.start for move in record.moves] for record in rounds[-1]])
     worth = np.nan_to_num(bulk_ess(np.moveaxis(paths, 2, 0).copy()), nan=1)
-    tuning.kinds = _kinds(tuning.chooser, _columns(rounds[-1]))
+    tuning.kinds = _kinds(tuning.chooser, _columns(rounds[-1]), bool(target.rivals))
     earlier = [record for records in rounds[len(rounds) // 3 :] for record in records]
     tuning.chooser = _chooser(target, tuning.chooser, _columns(recent), _columns(earlier), 2 * float(np.median(worth)))
     done = len(rounds) == len(ROUNDS) or (len(rounds) >= LEAST_ROUNDS and worth.min() >= 30 + 4 * target.size)
@@ -92,7 +103,7 @@ def _chooser(target: Target, old: Chooser, recent: list[Array], earlier: list[Ar
     if len(usable) < 10 + 5 * target.size:
         return Chooser(proposal)
     before, after, rises, odds, _ = (column[usable] for column in earlier)
-    surrogate = fit_surrogate(target.variances(before), target.variances(after), rises, odds)
+    surrogate = fit_surrogate(target.variances(before), target.variances(after), rises, odds, target.rivals)
     # Its draws show the proposal the tails that the chains have seldom been in.
     trial = Chooser(proposal.widened(WIDER), surrogate)
     scores = trial.proposal.draw(np.random.default_rng(len(usable)), (TRIALS, target.size))
@@ -109,13 +120,14 @@ def _level(chooser: Chooser, target: Target, points: Array) -> float:
     return float(np.median(chooser.batch(target, chooser.proposal.scores(points[:: 1 + len(points) // 200]))[3]))
 
 
-def _kinds(chooser: Chooser, moves: list[Array]) -> Array:
+def _kinds(chooser: Chooser, moves: list[Array], trades: bool) -> Array:
     """Most moves go to the kind that has jumped furthest. Fresh ones are favoured, since each round improves them."""
     starts, ends, _, chances, kinds = moves
     lengths = np.minimum((chooser.proposal.scores(ends) - chooser.proposal.scores(starts)) ** 2, 4).sum(axis=1)
     gains = (np.bincount(kinds, chances * lengths, len(KINDS)) + 1e-9) / (np.bincount(kinds, minlength=len(KINDS)) + 1)
-    shares = (gains * [2, 1, 1] / gains.max()) ** 3
-    return LEAST_CHANCE + (1 - len(KINDS) * LEAST_CHANCE) * shares / shares.sum()
+    shares = (gains * [2, 1, 1, 0] / gains[:TRADE].max()) ** 3
+    least = np.array([LEAST_CHANCE] * TRADE + [TRADES * trades])
+    return least + (1 - least.sum()) * shares / shares.sum()
 
 
 def _schedule(tuning: Tuning, memory: float) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from hdlang.sampling.draws import Draws, Tick, join, one_chain
 from hdlang.sampling.processes import Team
 
 from .chain import Chain, Position, Tuning
+from .guide import Guide
 from .learning import LEAST_ROUNDS, ROUNDS, first_tuning, learn
 from .target import Target
 from .warmup import Record, run_round
@@ -29,10 +30,11 @@ class NativeSampler:
         check_for_factors(ir, latent)
         pilot = run_pilot(ir, latent)
         self.target = Target(ir, latent, pilot)
-        self.tuning = first_tuning(self.target, latent, pilot)
+        self.guide = Guide(ir, latent, pilot, self.target)
+        self.tuning = first_tuning(self.guide, latent, pilot)
         rngs = map(np.random.default_rng, seeds)
         self.positions = [Position(rng.uniform(-START, START, self.target.size), None, rng) for rng in rngs]
-        self.team = Team(self.target)
+        self.team = Team(self.guide)
 
     def warm_up(self, tick: Tick) -> None:
         rounds: list[list[Record]] = []
@@ -40,7 +42,7 @@ class NativeSampler:
             results = self.team.map(run_round, self.positions, tick, self.tuning, sweeps)
             self.positions = [position for position, _ in results]
             rounds.append([record for _, record in results])
-            self.tuning, done = learn(self.target, self.tuning, rounds)
+            self.tuning, done = learn(self.guide, self.tuning, rounds)
             if done:
                 break
 
@@ -57,8 +59,9 @@ class NativeSampler:
 
 
 @np.errstate(all="ignore")
-def run_draws(target: Target, position: Position, tick: Tick, tuning: Tuning, count: int) -> tuple[Position, Draws]:
-    chain, latent, places, rows = Chain(target, tuning, position), np.empty((count, len(target.node))), [], []
+def run_draws(guide: Guide, position: Position, tick: Tick, tuning: Tuning, count: int) -> tuple[Position, Draws]:
+    target = guide.target
+    chain, latent, places, rows = Chain(guide, tuning, position), np.empty((count, len(target.node))), [], []
     for draw in range(count):
         chances, turns = [], []
         for _ in range(tuning.sweeps):

@@ -6,6 +6,7 @@ their posterior under a tree is not, so this follows funnels and ridges that a f
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,8 +24,11 @@ MOST_PAIRED = 30
 @dataclass(frozen=True)
 class Surrogate:
     """A feature is a correlation's coordinate, or the log of a variance plus its `onset`, below which the data cannot
-    see it. The likelihood is a quadratic in the features, with some bends in each."""
+    see it. `sums` gives the variances: the nodes', and those of pairs of rivals.
 
+    The likelihood is a quadratic in the features, with some bends in each."""
+
+    sums: Array
     onsets: Array
     centre: Array
     spread: Array
@@ -33,7 +37,9 @@ class Surrogate:
 
     def features(self, at: Variances) -> Array:
         own = at.point[:, at.point.shape[1] - at.correlations.shape[1] :]
-        return (np.hstack([np.log(np.exp(at.log_variances) + self.onsets), own]) - self.centre) / self.spread
+        return (
+            np.hstack([np.log(np.exp(at.log_variances) @ self.sums + self.onsets), own]) - self.centre
+        ) / self.spread
 
     def __call__(self, at: Variances) -> Array:
         features = self.features(at)
@@ -45,11 +51,15 @@ def _singles(features: Array) -> Array:
     return np.hstack([features, features**2 / 2, np.sqrt(1 + bent**2) * bent])
 
 
-def fit_surrogate(starts: Variances, ends: Variances, rises: Array, chances: Array) -> Surrogate:
+def fit_surrogate(
+    starts: Variances, ends: Variances, rises: Array, chances: Array, rivals: Sequence[tuple[int, int]]
+) -> Surrogate:
     """From moves, each with the rise in log likelihood from its start to its end, and the chance that it had."""
-    onsets = np.exp(np.quantile(starts.log_variances, 0.6, axis=0)) / 4 + 1e-300
+    nodes = np.eye(starts.log_variances.shape[1])
+    sums = np.vstack([nodes, *(nodes[one] + nodes[other] for one, other in rivals[:MOST_PAIRED])]).T
+    onsets = np.quantile(np.exp(starts.log_variances) @ sums, 0.6, axis=0) / 4 + 1e-300
     size = len(onsets) + starts.correlations.shape[1]
-    blank = Surrogate(onsets, np.zeros(size), np.ones(size), np.zeros(0), np.zeros(0))
+    blank = Surrogate(sums, onsets, np.zeros(size), np.ones(size), np.zeros(0), np.zeros(0))
     seen = np.vstack([blank.features(starts), blank.features(ends)[chances > 0.01]])
     blank = replace(blank, centre=seen.mean(axis=0), spread=seen.std(axis=0) + 1e-9)
     one, other = np.triu_indices(size if size <= MOST_PAIRED else 0, 1)

@@ -11,12 +11,12 @@ from hdlang.arrays import Array
 from hdlang.sampling.draws import Tick
 
 from .chain import ANGLES, KINDS, MOST_STEPS, PARTLY_FRESH, WALK, Chain, Move, Position, Tuning
-from .guide import Slopes, measure
+from .guide import Guide
 from .likelihoods import Rows
-from .target import Target
+from .slopes import Slopes, measure
 
 ACCEPTANCE = {PARTLY_FRESH: 0.4, WALK: 0.3}
-EFFECTS_ACCEPTANCE = 0.88
+PATH_ACCEPTANCE, REDRAW_ACCEPTANCE = 0.88, 0.6
 MEASUREMENTS = 15  # of the likelihood's slopes
 SETTLING = 3  # sweeps before the first of those
 NO_KICKS = 4.0  # a step so long that the effects are simply drawn afresh
@@ -35,15 +35,17 @@ class Record:
 
 
 @np.errstate(all="ignore")
-def run_round(target: Target, position: Position, tick: Tick, tuning: Tuning, sweeps: int) -> tuple[Position, Record]:
+def run_round(guide: Guide, position: Position, tick: Tick, tuning: Tuning, sweeps: int) -> tuple[Position, Record]:
+    target = guide.target
     tuning, by_rows = replace(tuning), isinstance(target.likelihood, Rows)
-    chain, moves, slopes = Chain(target, tuning, position), [], None
+    chain, moves, slopes = Chain(guide, tuning, position), [], None
     seen, squares = [0] * len(KINDS), np.zeros((2, len(target.node)))
     for sweep in range(sweeps):
         turn = chain.move_effects(settling=position.effects is None)
         if chain.spreads is not None:
             squares += np.square(chain.spreads)
-        step = tuning.step * math.exp((turn.acceptance - EFFECTS_ACCEPTANCE) * _gain(sweep + sweeps / 4))
+        aim = PATH_ACCEPTANCE if turn.steps else REDRAW_ACCEPTANCE
+        step = tuning.step * math.exp((turn.acceptance - aim) * _gain(sweep + sweeps / 4))
         tuning.step = min(max(step, ANGLES[0] / MOST_STEPS), ANGLES[0] if by_rows else NO_KICKS)
         for _ in range(tuning.moves):
             moves.append(move := chain.move_variances())
@@ -54,7 +56,7 @@ def run_round(target: Target, position: Position, tick: Tick, tuning: Tuning, sw
             elif move.kind == PARTLY_FRESH:
                 tuning.part = min(max(tuning.part * factor, 1 / target.size), 0.6)
         if by_rows and sweep >= SETTLING and sweep % math.ceil(sweeps / MEASUREMENTS) == 0:
-            measured = measure(target, chain.at.variances, chain.effects, chain.rng)
+            measured = measure(guide, chain.at.variances, chain.effects, chain.rng)
             slopes = measured if slopes is None else slopes + measured
         tick(1)
     return chain.position, Record(moves, slopes, np.array([tuning.part, tuning.stride, tuning.step]), squares, sweeps)

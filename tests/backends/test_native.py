@@ -10,11 +10,13 @@ from scipy import special, stats
 
 import hdlang as hd
 from hdlang.families import FAMILIES
+from hdlang.linalg import cholesky
 from hdlang.plan import limits, pilot
 from hdlang.terms import TERMS
+from hdlang_backends.native import cells, learning
+from hdlang_backends.native.guide import Quadratic
 from hdlang_backends.native.sampler import sampler
-from hdlang_backends.native.target import Guide
-from tests.helpers import EXAMPLES, assert_agree, assert_mean, model
+from tests.helpers import EXAMPLES, assert_agree, assert_mean, frame, model
 
 HARD = runpy.run_path(str(EXAMPLES.parent / "benchmarks" / "hard.py"))["CASES"]
 AGAINST_NUTS = [
@@ -63,7 +65,7 @@ def quadrature():
 
 
 def spoil_guide(tuning):
-    tuning.guide = Guide(0.4 * tuning.guide.curvature, 0.4 * tuning.guide.linear + 0.3)
+    tuning.quadratic = Quadratic(0.4 * tuning.quadratic.curvature, 0.4 * tuning.quadratic.linear + 0.3)
 
 
 def spoil_surrogate(tuning):
@@ -77,7 +79,7 @@ def spoil_steps(tuning):
 
 
 def only_local_moves(tuning):
-    tuning.kinds = np.array([0, 0.3, 0.7])
+    tuning.kinds = np.array([0, 0.3, 0.7, 0])
 
 
 @pytest.mark.parametrize("spoil", [spoil_guide, spoil_surrogate, spoil_steps, only_local_moves])
@@ -167,3 +169,37 @@ def test_a_row_that_is_all_but_exact():
     assert_mean(fit["coef[intercept]"] ** 2, mass @ (mean**2 + 1 / total))
     with pytest.raises(hd.DataError, match="at least 1e-07"):
         hd.Model(text, {"y": y, "se": np.append(1e-9, se[1:])})
+
+
+TWINS = (
+    "y ~ x + iid(g) + iid(k) + iid(h) + rw1(t) + ar1(r); prior: sd[iid(k)] ~ half_normal(1);"
+    "tree: eps | balance(ignorant(iid(g), x, ar1(r)), equal(iid(h), rw1(t)), median=0.3)"
+)
+
+
+def test_the_chart_goes_both_ways():
+    target = sampler(model(TWINS, frame().assign(k=lambda rows: rows.g + "!")).ir, []).target
+    points = np.random.default_rng(0).normal(0, 1.5, (50, target.size))
+    back = [target.chart.point(each) for each in target.variances(points).log_variances]
+    np.testing.assert_allclose(back, points[:, :-1], atol=1e-7)
+
+
+def test_trades_between_rivals_keep_the_posterior(monkeypatch):
+    bound = model(TWINS, frame().assign(k=lambda rows: rows.g + "!"))
+    assert len(sampler(bound.ir, []).target.rivals) == 1
+    monkeypatch.setattr(learning, "TRADES", 0.0)
+    plain = bound.fit(ess=4000, seed=1)
+    monkeypatch.setattr(learning, "TRADES", 0.7)
+    assert_agree(bound.fit(ess=4000, seed=1), plain, plain.summary().index)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_factors_that_are_kept_for_cells_keep_the_posterior(family, monkeypatch):
+    data = frame(600).assign(k=lambda rows: rows.index // 4)
+    bound = model(f"count ~ x + iid(k) + rw2(t) + iid(g); family: {family}", data)
+    plain = bound.fit(ess=3000, seed=1)
+    monkeypatch.setattr(cells, "WORTH_KEEPING", 0)
+    monkeypatch.setattr(cells, "WIDTH", 4)
+    monkeypatch.setattr(cholesky, "QUICK", 1)
+    assert sampler(bound.ir, []).guide.cells is not None
+    assert_agree(bound.fit(ess=3000, seed=1), plain, [*plain.summary().index, "effect[iid(k)][7]", "effect[rw2(t)][3]"])

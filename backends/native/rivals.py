@@ -1,0 +1,54 @@
+"""Pairs of variances that the data can hardly tell apart.
+
+The data fix their sum, which is a thin curved ridge in all coordinates but those of a split of just these two.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+import numpy as np
+
+from hdlang.arrays import Array
+from hdlang.ir import IR
+from hdlang.priors.splits import Equal
+
+ALIKE = 0.8  # the cosine between two terms' designs, as projections on the rows
+PROBES = 4
+
+
+def find_rivals(ir: IR) -> list[tuple[int, int]]:
+    tied = {
+        child for place, node in enumerate(ir.nodes) if isinstance(node.split, Equal) for child in _leaves(ir, place)
+    }
+    siblings, pairs = {frozenset(node.children) for node in ir.nodes}, []
+    probe = np.random.default_rng(0).standard_normal((len(ir.observed), PROBES)) * ir.observed[:, None]
+    for predictor in ir.predictors:
+        images = {block.node: block.design @ (block.design.T @ probe) for block in predictor.blocks}
+        if predictor is ir.predictors[0] and ir.residual is not None:
+            images[ir.residual] = probe
+        units = {node: _unit(image[ir.observed]) for node, image in images.items() if node not in tied}
+        pairs += [
+            (one, other)
+            for one, other in combinations(units, 2)
+            if frozenset((one, other)) not in siblings and units[one] @ units[other] > ALIKE
+        ]
+    return pairs
+
+
+def _leaves(ir: IR, node: int) -> list[int]:
+    return [leaf for child in ir.nodes[node].children for leaf in _leaves(ir, child)] or [node]
+
+
+def _unit(image: Array) -> Array:
+    centred = (image - image.mean(axis=0)).ravel()
+    return centred / (np.linalg.norm(centred) or 1)
+
+
+def trade(log_variances: Array, pair: tuple[int, int], rng: np.random.Generator) -> Array:
+    """The same sum in a new ratio. In the leaves' log variances, the way back is as likely."""
+    one, other = log_variances[list(pair)]
+    ratio = (other - one) * rng.choice((-1, 1)) + rng.standard_normal() * np.exp(0.5 + rng.standard_normal())
+    result = log_variances.copy()
+    result[list(pair)] = np.logaddexp(one, other) - np.logaddexp(0, [ratio, -ratio])
+    return result

@@ -1,0 +1,74 @@
+"""The quadratic that stands in for the log likelihood: at first the pilot's, and then an average over warm-up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdlang.arrays import Array, diagonal
+from hdlang.plan.latent import Latent
+from hdlang.plan.pilot import Pilot
+
+from .guide import Guide, Quadratic
+from .likelihoods import Rows, Sufficient
+from .target import Variances
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """Sums over `count` draws: of the effects, the log likelihood's gradient, and the rows' curvatures."""
+
+    count: int
+    effects: Array
+    gradient: Array
+    observed: Array
+    expected: Array
+
+    def __add__(self, other: Slopes) -> Slopes:
+        return Slopes(*(one + two for one, two in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def first_quadratic(guide: Guide, latent: Latent, pilot: Pilot) -> Quadratic:
+    target = guide.target
+    if isinstance(target.likelihood, Sufficient):
+        return Quadratic(guide.pattern.values(latent.products), target.likelihood.pull)
+    scales = _noise_scales(guide, guide.noise)
+    linear = pilot.gradient + pilot.curvature @ (pilot.mode - target.centre)
+    return Quadratic(guide.pattern.values(diagonal(scales) @ pilot.curvature), scales * linear)
+
+
+def _noise_scales(guide: Guide, noise: float) -> Array:
+    scales = np.ones(guide.pattern.size)
+    scales[: guide.steady] = noise
+    return scales
+
+
+def measure(guide: Guide, at: Variances, effects: Array, rng: np.random.Generator) -> Slopes:
+    target = guide.target
+    assert isinstance(target.likelihood, Rows)
+    observed, expected = target.likelihood.curvatures(effects, at.noise, rng)
+    if target.residual is not None:
+        observed[0] *= at.noise
+        expected[0, 0] *= at.noise
+        expected[0, 1:] = expected[1:, 0] = 0
+    gradient = _noise_scales(guide, at.noise) * target.likelihood.gradient(effects, at.noise)
+    return Slopes(1, effects, gradient, observed, expected)
+
+
+def refit_quadratic(guide: Guide, slopes: Slopes, number: int) -> Quadratic:
+    """On average over the draws, it has the likelihood's gradient and curvature.
+
+    Observed curvature follows the data, but serves only where no row's is negative: to drop those rows' would leave
+    the guide far too narrow. Expected curvature stands in there, and gives the correlations between predictors.
+    """
+    target = guide.target
+    assert isinstance(target.likelihood, Rows)
+    own = np.maximum(slopes.expected.diagonal().T, 1e-300)
+    concave = slopes.observed.min(axis=1) > -1e-6 * slopes.observed.mean(axis=1)
+    scales = np.where(concave[:, None], np.sqrt(np.maximum(slopes.observed, 0)) / np.sqrt(own), 1)
+    rows = slopes.expected * scales * scales[:, None] / slopes.count
+    rows[np.diag_indices(len(rows))] = own * scales * scales / slopes.count
+    curvature = target.likelihood.curvature(rows)
+    linear = (slopes.gradient + curvature @ slopes.effects) / slopes.count
+    return Quadratic(guide.pattern.values(curvature), linear, number)
