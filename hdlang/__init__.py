@@ -5,27 +5,58 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hdlang.errors import BackendError, ConvergenceWarning, DataError, HdlangError, ModelError
+from hdlang.errors import (
+    BackendError,
+    ConvergenceWarning,
+    DataError,
+    FitFailedWarning,
+    HdlangError,
+    ModelError,
+    UnreliableWarning,
+)
 
 if TYPE_CHECKING:
     from hdlang.model import Model, fit
     from hdlang.results.fit import Fit, load
+    from hdlang.studies.calibrate import Calibration, calibrate
+    from hdlang.studies.compare import compare
+    from hdlang.studies.simulate import Simulation, simulate
+    from hdlang.studies.study import study
 
 __version__ = "0.1.0.dev0"
 __all__ = [
     "BackendError",
+    "Calibration",
     "ConvergenceWarning",
     "DataError",
     "Fit",
+    "FitFailedWarning",
     "HdlangError",
     "Model",
     "ModelError",
+    "Simulation",
+    "UnreliableWarning",
+    "calibrate",
+    "compare",
     "fit",
     "load",
+    "simulate",
+    "study",
 ]
 
 # Imported on first use, so that the command line starts at once.
-_HOMES = {"Model": "model", "fit": "model", "Fit": "results.fit", "load": "results.fit"}
+_HOMES = {
+    "Model": "model",
+    "fit": "model",
+    "Fit": "results.fit",
+    "load": "results.fit",
+    "Calibration": "studies.calibrate",
+    "calibrate": "studies.calibrate",
+    "compare": "studies.compare",
+    "Simulation": "studies.simulate",
+    "simulate": "studies.simulate",
+    "study": "studies.study",
+}
 
 
 def __getattr__(name: str) -> Any:

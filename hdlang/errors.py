@@ -67,6 +67,14 @@ class ConvergenceWarning(UserWarning):
     """Sampling reached its budget before it converged."""
 
 
+class FitFailedWarning(UserWarning):
+    """Some of a study's fits failed. The others' results stand."""
+
+
+class UnreliableWarning(UserWarning):
+    """Importance sampling could not stand in for leaving some rows out."""
+
+
 def listing(items: Sequence[object], most: int = LISTED) -> str:
     shown = ", ".join(str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -3,85 +3,34 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hdlang.data.files import read_text
-from hdlang.data.reading import read_table
-from hdlang.data.resources import Resources
-from hdlang.data.table import Table
-from hdlang.errors import ConvergenceWarning, DataError, ModelError, Source
+from hdlang.bound import Bound, singular_as_fault
+from hdlang.errors import ConvergenceWarning, DataError
 from hdlang.explain import Explanation, explain
-from hdlang.ir import IR
-from hdlang.lower.model import Lowered, lower
-from hdlang.lower.propriety import check_posterior, check_prior
+from hdlang.lower.propriety import check_prior
 from hdlang.results.fit import Fit
 from hdlang.sampling.backends import THRIFT, load_backend, start_sampler
 from hdlang.sampling.prior import PriorSampler
 from hdlang.sampling.progress import Progress
-from hdlang.sampling.run import Run, make_settings, run_chains
-from hdlang.spec.model import ModelSpec, read_model
-from hdlang.syntax.nodes import columns_in
+from hdlang.sampling.run import DEFAULT_CHAINS, DEFAULT_ESS, Run, make_settings, run_chains
 
-DEFAULT_ESS = 400
-DEFAULT_CHAINS = 4
 PRIOR_DRAWS = 4000
 
 
-class Model:
+class Model(Bound):
     """A model's text, or the path of a `.hd` file, bound to data.
 
     `data` is a frame, a dict of columns or a file's path; by default it is what the text's `data:` names. `objects`
     has the graphs and matrices that the text names. `drop_missing` drops rows with an empty covariate.
     """
-
-    def __init__(
-        self,
-        model: str | os.PathLike[str],
-        data: Any = None,
-        *,
-        objects: Mapping[str, Any] | None = None,
-        drop_missing: bool = False,
-    ) -> None:
-        self.path = model_path(model)
-        source = (
-            Source(str(model).replace("\r\n", "\n"))
-            if self.path is None
-            else Source(read_text(self.path), str(self.path))
-        )
-        self.text = source.text
-        self.spec = read_model(source)
-        resources = Resources(Path() if self.path is None else self.path.parent, objects or {})
-        if data is None and self.spec.data is not None:
-            data = resources.path(self.spec.data.text)
-        self.table: Table | None = None
-        self.dropped = 0
-        self._lowered: Lowered | None = None
-        if data is not None:
-            self.table, self.dropped = _usable_rows(self.spec, data, drop_missing)
-            with _singular_as_fault():
-                self._lowered = lower(self.spec, self.table, resources)
-                if self._lowered.ir.observed.any():
-                    check_posterior(self._lowered)
-
-    @property
-    def lowered(self) -> Lowered:
-        if self._lowered is None:
-            raise DataError('The model has no data. Give a table with it, or name one in its text: `data: "file.csv"`.')
-        return self._lowered
-
-    @property
-    def ir(self) -> IR:
-        return self.lowered.ir
 
     def __repr__(self) -> str:
         return self.explain()
@@ -105,6 +54,22 @@ class Model:
 
         A fit that reaches `max_draws` in each chain first is returned too, with a warning.
         """
+        result = self.sample(backend, ess, chains, seed, max_draws, prior_only, progress)
+        if not result.converged:
+            warnings.warn(result.run.words(), ConvergenceWarning, stacklevel=2)
+        return result
+
+    def sample(
+        self,
+        backend: str | None,
+        ess: float,
+        chains: int,
+        seed: int | None,
+        max_draws: int | None,
+        prior_only: bool = False,
+        progress: bool = False,
+    ) -> Fit:
+        """`fit` without its warning, for a study that reports on all its fits at once."""
         lowered, settings = self.lowered, make_settings(ess, chains, seed, max_draws)
         assert self.table is not None
         if prior_only:
@@ -113,7 +78,7 @@ class Model:
             self._require_response()
         seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
         # Chains are the parallel work; threads inside BLAS would only fight them.
-        with Progress(progress) as bar, _singular_as_fault(), threadpool_limits(1):
+        with Progress(progress) as bar, singular_as_fault(), threadpool_limits(1):
             name, sampler = (
                 ("prior", PriorSampler(self.ir, seeds)) if prior_only else start_sampler(backend, self.ir, seeds)
             )
@@ -122,8 +87,6 @@ class Model:
                 least = PRIOR_DRAWS // settings.chains if prior_only else 0
                 draws, *outcome = run_chains(sampler, lowered.layout, self.ir.latent_size, settings, bar, least)
         run = Run(name, prior_only, settings, *outcome)  # type: ignore[arg-type]
-        if not run.converged:
-            warnings.warn(run.words(), ConvergenceWarning, stacklevel=2)
         return Fit(self.text, self.explain(), lowered.layout, self.table, draws, run)
 
     def stan_code(self) -> str:
@@ -137,7 +100,7 @@ class Model:
     @cached_property
     def stan_export(self) -> Any:
         self._require_response()
-        with _singular_as_fault():
+        with singular_as_fault():
             return load_backend("stan", "export").export(self.ir, self.lowered.layout)
 
     def _require_response(self) -> None:
@@ -161,38 +124,3 @@ def fit(
 ) -> Fit:
     """Binds a model to data and samples it. The other options are those of `Model.fit`."""
     return Model(model, data, objects=objects, drop_missing=drop_missing).fit(**options)
-
-
-@contextmanager
-def _singular_as_fault() -> Iterator[None]:
-    try:
-        yield
-    except np.linalg.LinAlgError as error:
-        raise ModelError(
-            "The model is singular to working precision. That happens when terms that the data cannot tell apart have "
-            "very wide priors: narrow those, or drop a term."
-        ) from error
-
-
-def model_path(model: str | os.PathLike[str]) -> Path | None:
-    """The path, unless this is a model's text."""
-    if isinstance(model, os.PathLike):
-        return Path(model).expanduser()
-    if not isinstance(model, str):
-        raise ModelError(f"A model is text or the path of a .hd file, not {type(model).__name__}.")
-    named = "\n" not in model and (re.search(r"\.(hd|txt)$", model) or os.path.isfile(model))
-    is_text = "~" in model[1:] and not os.path.isfile(model) and re.search(r"\s", model)
-    return Path(model).expanduser() if named and not is_text else None
-
-
-def _usable_rows(spec: ModelSpec, data: Any, drop: bool) -> tuple[Table, int]:
-    """The table, and how many rows were dropped from it."""
-    whole = read_table(data, [*spec.response_columns, *spec.covariates])
-    table = whole.complete(spec.covariates, drop)
-    # Trials and standard errors are needed only where there is a response.
-    observed = ~np.any([table.columns[name.text].empty() for name in columns_in(spec.response)], axis=0)
-    extra = [name for name in spec.response_columns if name not in columns_in(spec.response)]
-    table = table.complete(extra, drop, among=observed)
-    if not len(table):
-        raise DataError("No row has every column that the model uses." if len(whole) else "The data has no rows.")
-    return replace(table, own=True), len(whole) - len(table)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from scipy import stats
 
 import hdlang as hd
 
@@ -83,3 +84,15 @@ def assert_agree(one, other, labels):
 def run_cli(*arguments, cwd=None, **options):
     command = [sys.executable, "-m", "hdlang", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False, **options)
+
+
+FLAT = "prior: coef[*] ~ flat; prior: sd[eps] ~ jeffreys"
+
+
+def least_squares_law(data, x):
+    """The predictive law of `y ~ x` under `FLAT`."""
+    count, centred, new = len(data), data.x - data.x.mean(), np.asarray(x) - data.x.mean()
+    slope = centred @ data.y / (centred @ centred)
+    variance = np.sum((data.y - data.y.mean() - slope * centred) ** 2) / (count - 2)
+    spread = np.sqrt(variance * (1 + 1 / count + new**2 / (centred @ centred)))
+    return stats.t(count - 2, data.y.mean() + slope * new, spread)

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import hdlang as hd
@@ -39,3 +41,21 @@ def test_the_examples_data_are_what_their_script_makes(tmp_path):
     made = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert made
     assert made == {name: (EXAMPLES / name).read_text() for name in made}
+
+
+STUDIES = sorted(path for kind in ("thesis", "talk") for path in EXAMPLES.glob(f"papers/{kind}_*.py"))
+
+
+@pytest.mark.parametrize("script", STUDIES, ids=lambda path: path.stem)
+def test_a_papers_study_runs_in_its_quick_mode(script, tmp_path):
+    files = []
+    if "patents" in script.name:
+        rng, files = np.random.default_rng(0), [tmp_path / "patents.csv"]
+        flags = {name: rng.integers(2, size=200) for name in ("opp", "biopharm", "ustwin", "patus", "patgsgr")}
+        counts = {name: rng.integers(18, size=200) for name in ("year", "ncountry", "nclaims")}
+        pd.DataFrame({"ncit": rng.negative_binomial(1, 0.4, 200), **flags, **counts}).to_csv(files[0])
+    command = [sys.executable, script, *files, "--quick", "--workers", "1"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert list((tmp_path / script.stem).glob("*.png"))
+    assert "nan" not in printed
+    assert re.search(r"zi_sd\[ps\(year\)\]" if files else r"\b(\d+) of \1 fits converged", printed)

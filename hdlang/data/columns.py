@@ -23,6 +23,7 @@ QUANTITY = re.compile(
 THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
 DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+CODE = re.compile(r"0\d+|\d{16,}")  # digits that would change as a number
 TICKS_A_DAY = 86_400_000
 FEW = 2000  # distinct cells; a column with more, some of them fractions, holds measurements and not codes
 
@@ -65,6 +66,21 @@ class Column:
 
     def empty(self) -> Array:
         return np.isnan(self.values) if self.codes is None or self.kind in ("number", "date") else self.codes < 0
+
+    def equals(self, other: Column) -> bool:
+        same = (self.kind, self.names) == (other.kind, other.names) and np.array_equal(self.codes, other.codes)  # type: ignore[arg-type]
+        return same and np.array_equal(self.values, other.values, equal_nan=True)
+
+    def series(self, index: pd.Index) -> pd.Series:
+        """Cells that are read back as this column."""
+        if self.kind == "date":
+            return pd.Series(to_dates(self.values), index)
+        if self.codes is not None and self.kind == "text":
+            return pd.Series(pd.Categorical.from_codes(self.codes, self.names), index)
+        if self.codes is not None and (self.kind == "mixed" or any(map(CODE.fullmatch, self.names))):
+            return pd.Series(np.array([*self.names, None], dtype=object)[self.codes], index)
+        whole = (np.abs(self.values) < 2**53).all() and not (self.values % 1).any()
+        return pd.Series(self.values.astype(int) if whole else self.values, index)
 
     def as_text(self) -> Column:
         """The same cells, with `NA` a level like any other."""

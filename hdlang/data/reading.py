@@ -7,27 +7,49 @@ import io
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdlang.data.columns import DECIMAL_COMMA, read_column
+from hdlang.data.columns import DECIMAL_COMMA, Column, read_column
 from hdlang.data.files import SEPARATORS, read_text
 from hdlang.data.table import Table
-from hdlang.errors import DataError, listing, suggestion
+from hdlang.errors import DataError, Source, Span, listing, suggestion
 from hdlang.syntax.nodes import Name
 
 TITLE_LINES = 30  # how far down a file its header is looked for
 
 
-def read_table(data: Any, needed: Sequence[Name]) -> Table:
+def read_table(data: Any, needed: Sequence[Name], optional: Sequence[Name] = ()) -> Table:
+    """Needed columns that are also `optional` are empty if they are absent."""
+    if isinstance(data, Table):
+        places = _find_columns(names := list(data.columns), needed, "The data", optional)
+        table = replace(data, columns={name: data.columns[names[place]] for name, place in places.items()}, own=False)
+    elif isinstance(data, str | os.PathLike):
+        table = _read_file(Path(data), needed, optional)
+    else:
+        frame = _as_frame(data)
+        places = _find_columns([str(each) for each in frame.columns], needed, "The data", optional)
+        table = Table({name: read_column(name, frame.iloc[:, place]) for name, place in places.items()}, frame.index)
+    absent = {name.text: Column("number", np.full(len(table), np.nan)) for name in optional}
+    return replace(table, columns={**absent, **table.columns})
+
+
+def read_frame(data: Any, needed: Sequence[Name]) -> pd.DataFrame:
+    """Every column. Those that are `needed` show where a file's header is."""
     if isinstance(data, str | os.PathLike):
-        return _read_file(Path(data), needed)
-    frame = _as_frame(data)
-    places = _find_columns([str(each) for each in frame.columns], needed, "The data")
-    return Table({name: read_column(name, frame.iloc[:, place]) for name, place in places.items()}, frame.index)
+        data = _read_file(Path(data), needed, (), whole=True)
+    if isinstance(data, Table):
+        return pd.DataFrame({name: column.series(data.index) for name, column in data.columns.items()}, data.index)
+    return _as_frame(data)
+
+
+def column_name(text: str) -> Name:
+    """For a column that is named in an option, and not in the model's text."""
+    return Name(Span(Source(text, "the option"), 0, len(text)), text)
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
@@ -44,8 +66,11 @@ def _as_frame(data: Any) -> pd.DataFrame:
         raise DataError(f"Columns must be flat and of one length, but have {listing(sizes)}.") from None
 
 
-def _find_columns(header: Sequence[str], needed: Sequence[Name], owner: str) -> dict[str, int]:
+def _find_columns(
+    header: Sequence[str], needed: Sequence[Name], owner: str, optional: Sequence[Name]
+) -> dict[str, int]:
     header = [each.strip() for each in header]
+    needed = [name for name in needed if name not in optional or name.text.strip() in header]
     for name in needed:
         count = header.count(name.text.strip())
         if count == 0:
@@ -56,10 +81,10 @@ def _find_columns(header: Sequence[str], needed: Sequence[Name], owner: str) -> 
     return {name.text: header.index(name.text.strip()) for name in needed}
 
 
-def _read_file(path: Path, needed: Sequence[Name]) -> Table:
+def _read_file(path: Path, needed: Sequence[Name], optional: Sequence[Name], whole: bool = False) -> Table:
     text = read_text(path)
     skipped, separator, header = _find_header(text, {name.text for name in needed}, path)
-    places = _find_columns(header, needed, str(path))
+    places = _find_columns(header, needed, str(path), optional)
     cells = read_cells(text.split("\n", skipped)[-1], separator, path, skipped).iloc[1:]
     lines = np.arange(len(cells)) + skipped + 2
     filled = np.ones(len(cells), dtype=bool)
@@ -71,7 +96,20 @@ def _read_file(path: Path, needed: Sequence[Name]) -> Table:
     sample = cells.iloc[:200].to_numpy().ravel() if separator != "," else ()
     commas = "throughout" if any(DECIMAL_COMMA.fullmatch(cell.strip()) for cell in sample) else "possible"
     columns = {name: read_column(name, cells.iloc[:, place], commas) for name, place in places.items()}
+    if whole:
+        others = {name.strip(): place for place, name in enumerate(header) if name.strip()}
+        columns = {
+            name: columns.get(name) or _leniently(name, cells.iloc[:, place], commas) for name, place in others.items()
+        }
     return Table(columns, pd.RangeIndex(len(cells)), path.name, lines[filled])
+
+
+def _leniently(name: str, cells: pd.Series, commas: str) -> Column:
+    """A column that is only carried along keeps its text, if its numbers are ambiguous."""
+    try:
+        return read_column(name, cells, commas)
+    except DataError:
+        return read_column(name, cells)
 
 
 def read_cells(text: str, separator: str, path: Path, skipped: int = 0) -> pd.DataFrame:

@@ -42,6 +42,9 @@ class Table:
             return f"the row{plural} with index {listing(list(places))}"
         return f"line{plural} {listing(list(places))} of {self.file}"
 
+    def incomplete(self, names: Iterable[Name]) -> Array:
+        return np.any([np.zeros(len(self), dtype=bool), *(self.columns[name.text].empty() for name in names)], axis=0)
+
     def complete(self, names: Iterable[Name], drop: bool = False, among: Array | bool = True) -> Table:
         """Refuses rows with an empty cell in these columns, or drops them."""
         masks = {name.text: self.columns[name.text].empty() & among for name in names}

@@ -32,6 +32,8 @@ class Family(ABC):
     support: ClassVar[str] = "a finite number"
     # Whether the first predictor is in the response's units, with sigma as its residual sd.
     has_residual: ClassVar[bool] = False
+    # Whether the response has probabilities, and not a density.
+    discrete: ClassVar[bool] = False
     # Whether `working` responses are Gaussian about the first predictor, so that effects can be integrated out.
     conjugate: ClassVar[bool] = False
 

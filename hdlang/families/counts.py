@@ -22,6 +22,7 @@ class Binomial(Family):
     link: str = "logit"
 
     name = "binomial"
+    discrete = True
     first = "p"
     options = ("trials", "link")
     support = "a whole number from 0 to the number of trials"
@@ -75,6 +76,7 @@ class Poisson(Family):
     link: str = "log"
 
     name = "poisson"
+    discrete = True
     support = "a whole number, 0 or more"
 
     def kernel(self, y: Tensor, trials: Tensor, eta: Etas) -> Tensor:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +37,13 @@ from hdlang.spec.trees import Tree
 from hdlang.syntax.nodes import Expr
 
 
+class Defaults(NamedTuple):
+    """What the default priors take from the responses: the first predictor's `unit`, and its intercept."""
+
+    unit: float
+    centre: float
+
+
 @dataclass(frozen=True)
 class Lowered:
     """`trees`, `remarks` and `coefficients` tie the IR's nodes and fixed coefficients back to the text."""
@@ -44,10 +53,12 @@ class Lowered:
     trees: tuple[Tree, ...]
     remarks: tuple[str, ...]
     coefficients: tuple[tuple[Coefficient, ...], ...]
+    defaults: Defaults
 
 
 @dataclass
 class _Growing:
+    kept: dict[Any, Any]
     predictors: list[Predictor] = field(default_factory=list)
     layouts: list[PredictorLayout] = field(default_factory=list)
     coefficients: list[tuple[Coefficient, ...]] = field(default_factory=list)
@@ -57,23 +68,41 @@ class _Growing:
     trees: list[Tree] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
+    def once(self, key: tuple[Any, ...], make: Callable[..., Any], *arguments: Any) -> Any:
+        if key not in self.kept:
+            self.kept[key] = make(*arguments)
+        return self.kept[key]
 
-def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
+
+def lower(
+    spec: ModelSpec,
+    table: Table,
+    resources: Resources,
+    kept: dict[Any, Any],
+    defaults: Defaults | None,
+    held: Array | None,
+) -> Lowered:
+    """`kept` holds the costly parts that depend on the covariates alone, from one call to the next. Responses that are
+    `held` out count as empty."""
     family, se = spec.family, spec.options.get("se")
     outcomes = read_outcomes(spec, table)
     trials = read_trials(spec.options.get("trials"), table, allow_empty=True)
     response = read_response(family, spec.response, outcomes, trials, table)
+    if held is not None:
+        response = np.where(held, np.nan, response)
     observed = ~np.isnan(response)
     log_se = None if se is None else read_log_se(se, table, allow_empty=True)
     offsets = [_offset(formula, table) for formula in spec.formulas]
-    unit = response_unit(spec, response[observed], offsets[0][observed], None if log_se is None else log_se[observed])
+    if defaults is None:
+        seen, offset = response[observed], offsets[0][observed]
+        centre = family.intercept(seen, trials[observed], offset) if len(seen) else 0.0
+        defaults = Defaults(response_unit(spec, seen, offset, None if log_se is None else log_se[observed]), centre)
+    unit = defaults.unit
     if se is not None and log_se is not None:
         check_se(se, observed & (log_se < np.log(LEAST_SE * unit)), table)
-    centres = {**family.centres, "sigma": float(np.log(unit))}
-    if observed.any():
-        centres[family.first] = family.intercept(response[observed], trials[observed], offsets[0][observed])
+    centres = {**family.centres, "sigma": float(np.log(unit)), family.first: defaults.centre}
 
-    grown = _Growing()
+    grown = _Growing(kept)
     for formula, offset in zip(spec.formulas, offsets, strict=True):
         own_unit = unit if formula.parameter == family.first else 1.0
         _add_predictor(grown, formula, table, resources, offset, centres.get(formula.parameter, 0.0), own_unit)
@@ -102,7 +131,7 @@ def lower(spec: ModelSpec, table: Table, resources: Resources) -> Lowered:
         tuple(grown.names),
         residual,
     )
-    return Lowered(ir, layout, tuple(grown.trees), tuple(grown.remarks), tuple(grown.coefficients))
+    return Lowered(ir, layout, tuple(grown.trees), tuple(grown.remarks), tuple(grown.coefficients), defaults)
 
 
 def _offset_exprs(formula: FormulaSpec) -> list[Expr]:
@@ -117,7 +146,10 @@ def _add_predictor(
     grown: _Growing, formula: FormulaSpec, table: Table, resources: Resources, offset: Array, centre: float, unit: float
 ) -> None:
     linear = lower_linear(formula, table, centre, unit)
-    built = {term.label: lower_random(term, table, resources, formula.scaling) for term in formula.terms.leaves}
+    built: dict[str, Random] = {
+        term.label: grown.once((formula.prefix, term.label), lower_random, term, table, resources, formula.scaling)
+        for term in formula.terms.leaves
+    }
     parts = linear.leaves | {label: (each.design, each.margin.field) for label, each in built.items()}
     first = len(grown.trees)
     for tree in formula.trees:
@@ -190,7 +222,9 @@ def _root_prior(grown: _Growing, top: int, parts: dict[str, Part], built: dict[s
         readout = margin.basis.readout()
         leaves = {members[0]: (identity(margin.field.size) if readout is None else readout, margin.field)}
     nodes = [*grown.nodes[:top], replace(grown.nodes[top], prior=root.prior.prior)]
-    return bounded_prior(root.prior.prior, root.prior.bound, nodes, leaves, grown.correlations)
+    return grown.once(
+        ("root", top), bounded_prior, root.prior.prior, root.prior.bound, nodes, leaves, grown.correlations
+    )
 
 
 def _add_tree(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], rows: int) -> None:
@@ -198,7 +232,9 @@ def _add_tree(grown: _Growing, root: Tree, prefix: str, parts: dict[str, Part], 
     places = {id(tree): len(grown.nodes) + offset for offset, tree in enumerate(trees)}
     parents = {id(child): tree for tree in trees for child in tree.children}
     for tree in trees:
-        split, remark = lower_split(tree, parts, rows) if tree.children else (None, "")
+        split, remark = (
+            grown.once(("split", len(grown.nodes)), lower_split, tree, parts, rows) if tree.children else (None, "")
+        )
         children = tuple(places[id(child)] for child in tree.children)
         grown.nodes.append(Node(children, split))
         parent = parents.get(id(tree))

@@ -71,6 +71,8 @@ def run_pilot(ir: IR, latent: Latent) -> Pilot:
         if ir.residual is not None:
             freedom[ir.residual] = 0
             freedom[ir.residual] = max(len(likelihood.response) - freedom.sum() - (latent.node < 0).sum(), 0)
+            if len(likelihood.response) < 2 * len(mode):
+                freedom[ir.residual] = _residual_freedom(likelihood, eta, system)
             squares[ir.residual] = _residual_squares(ir, likelihood, mode, values, freedom[ir.residual])
         updated = _update(values, freedom, squares, middle, spread)
         change, values = np.abs(updated - values)[[not node.children for node in ir.nodes]].max(initial=0), updated
@@ -131,6 +133,20 @@ def _search(latent: Latent, values: Array, prior: Sparse, mode: Array, step: Arr
     step = step * LONGEST_STEP / max(LONGEST_STEP, *reach, 0)
     with np.errstate(all="ignore"):
         return next((point for point in (mode + step / 2**k for k in range(30)) if height(point) >= start), mode)
+
+
+def _residual_freedom(
+    likelihood: Likelihood, eta: Mapping[str, Array], system: ConstrainedSystem | IterativeSystem
+) -> float:
+    """Probed on the rows. What the terms' own noisy counts leave over would not fall with the residual variance, and
+    would drive it to zero."""
+    first, probes = (
+        likelihood.family.first,
+        np.random.default_rng(1).standard_normal((len(likelihood.response), PROBES)),
+    )
+    weights = likelihood.family.information(likelihood.response, likelihood.trials, eta)[first]
+    pulls = likelihood.designs[first].T @ (np.sqrt(weights)[:, None] * probes)
+    return max(float(np.sum(probes**2) - np.sum(pulls * system.solve(pulls))) / PROBES, 0)
 
 
 def _residual_squares(ir: IR, likelihood: Likelihood, mode: Array, values: Array, freedom: float) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from hdlang.arrays import Array
+from hdlang.arrays import Array, spans
 from hdlang.ir import Correlation, Node
 from hdlang.linalg.field import Field
 from hdlang.priors.scales import ScalePrior
@@ -27,9 +27,12 @@ def draw_log_variances(
 
 
 def effect_drawer(
-    fields: Mapping[int, Field], correlations: Sequence[Correlation]
+    fields: Mapping[int, Field], correlations: Sequence[Correlation], fixed: Mapping[int, float] = {}
 ) -> Callable[[np.random.Generator, int], tuple[Array, dict[int, Array]]]:
-    """Draws the correlations, as (draw, value), and each leaf's effects at an sd of one, as (effect, draw)."""
+    """Draws the correlations, as (draw, value), and each leaf's effects at an sd of one, as (effect, draw).
+
+    Correlations are held at the values that `fixed` has for their places.
+    """
     # A slope that is not asked for is like the others in its bracket, and is drawn with them.
     alike = {
         node: fields[next(filter(fields.__contains__, each.leaves))] for each in correlations for node in each.leaves
@@ -38,9 +41,12 @@ def effect_drawer(
 
     def draw(rng: np.random.Generator, count: int) -> tuple[Array, dict[int, Array]]:
         effects = {node: colour(rng.standard_normal((rank, count))) for node, (rank, colour) in colourings.items()}
-        values = [each.law.draw(rng, count) for each in correlations]
-        for each, own in zip(correlations, values, strict=True):
-            effects.update(zip(each.leaves, each.correlate(own, [effects[node] for node in each.leaves]), strict=True))
-        return np.hstack([np.zeros((count, 0)), *values]), effects
+        values = np.hstack([np.zeros((count, 0)), *(each.law.draw(rng, count) for each in correlations)])
+        values[:, list(fixed)] = list(fixed.values())
+        for each, own in zip(correlations, spans([each.law.count for each in correlations]), strict=True):
+            effects.update(
+                zip(each.leaves, each.correlate(values[:, own], [effects[node] for node in each.leaves]), strict=True)
+            )
+        return values, effects
 
     return draw

@@ -13,14 +13,18 @@ import pandas as pd
 
 from hdlang.arrays import Array
 from hdlang.data.table import Table
+from hdlang.errors import HdlangError
 from hdlang.layout import Layout
 from hdlang.results.effects import term_effect
-from hdlang.results.inference_data import inference_data, sections
+from hdlang.results.inference_data import by_row, inference_data, sections
 from hdlang.results.predict import Prediction, Request, contrast, tabulate
 from hdlang.results.quantities import Group, UnknownLabel, find_quantity, quantities
 from hdlang.results.summary import QUANTILES, check_quantiles, summarise
 from hdlang.sampling.draws import Draws
 from hdlang.sampling.run import Run
+from hdlang.scoring.response import Responses
+from hdlang.scoring.rules import LEVEL, check_level
+from hdlang.scoring.truth import score_truth
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,6 +59,15 @@ class Fit:
     def idata(self) -> xr.DataTree:
         """The draws in ArviZ's schema."""
         return inference_data(sections(self))
+
+    def inference_data(self, *, log_likelihood: bool = True, predictive: bool = True) -> xr.DataTree:
+        """`idata` with each observed row's log likelihood and predictive draws, which a fit does not store."""
+        rows, extra = Responses(self, None), {}
+        if log_likelihood:
+            extra["log_likelihood"] = by_row(self, rows.log_likelihood(), rows.rows)
+        if predictive:
+            extra["posterior_predictive"] = by_row(self, rows.replicates(), rows.rows)
+        return inference_data(sections(self) | extra)
 
     def __getitem__(self, label: str) -> Array:
         """The draws of one quantity, as (chain, draw). `effect[term]` gives (chain, draw, level)."""
@@ -128,6 +141,40 @@ class Fit:
         one = self._prediction(first, request, seed)
         batches, index = contrast(one, self._prediction(second, replace(request, side="second"), seed), ratio)
         return tabulate(batches, index, one.count, quantiles, draws, exceeds)
+
+    def score(
+        self,
+        data: Any = None,
+        *,
+        truth: Any = None,
+        kind: str | None = None,
+        terms: str | Sequence[str] | None = None,
+        level: float = LEVEL,
+        original_scale: bool = False,
+        pointwise: bool = False,
+        drop_missing: bool = False,
+        seed: int | None = None,
+    ) -> pd.Series | pd.DataFrame:
+        """The mean crps, mse, log_score, and width and coverage of `level` intervals or, `pointwise`, each row's.
+
+        The target is the response in `data`, or else the `truth`: a column's name, or a number for each row. That is
+        the true mean, or another `kind` of prediction, or a sum of `terms`, centred over the rows.
+        """
+        level, seed = check_level(level), self.seed if seed is None else seed
+        if truth is not None:
+            if terms is not None and (kind is not None or original_scale):
+                raise HdlangError("A sum of terms is on its link's scale, so it takes no kind or original_scale.")
+            request = Request(kind or "mean", (), original_scale, True, drop_missing)
+            rows = score_truth(self, data, truth, request, terms, level, seed)
+        elif terms is not None or kind not in (None, "response"):
+            raise HdlangError("Only the response is in the data. Give the truth of anything else that is to be scored.")
+        elif data is None:
+            raise HdlangError("Give rows that the fit has not seen. To judge it on its own rows, use compare.")
+        else:
+            rows = Responses(self, data, original_scale=original_scale, drop_missing=drop_missing, seed=seed).scores(
+                level
+            )
+        return rows if pointwise else rows.mean(skipna=False)
 
     def effect(
         self,

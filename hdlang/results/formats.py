@@ -49,11 +49,11 @@ def as_table(frame: pd.DataFrame) -> str:
 def _cell(column: str, value: float, sd: float) -> str:
     if not isinstance(value, float):
         return printable(str(value))
-    if column.startswith("ess"):
+    if column.startswith("ess") or column == "rank":
         return f"{value:.0f}"
     if column in ("r_hat", "p_exceeds"):
         return f"{value:.3f}"
-    if column == "mcse_mean":
+    if column in ("mcse_mean", "se") or column.endswith("_se"):
         return f"{value:.2g}"
     if not (math.isfinite(value) and 0 < sd < math.inf):
         return f"{value:.4g}"
@@ -63,18 +63,22 @@ def _cell(column: str, value: float, sd: float) -> str:
     return f"{value:.{min(max(3, math.ceil(math.log10(abs(value) / sd + 1)) + 2), 16)}g}"
 
 
-def as_csv(frame: pd.DataFrame) -> str:
-    """A label that a spreadsheet would run as a formula gets an apostrophe."""
+def as_csv(frame: pd.DataFrame, index: bool = True, header: bool = True) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
 
     def inert(label: object) -> object:
         risky = isinstance(label, str) and label.startswith(FORMULA_START) and not DECIMAL.fullmatch(label)
         return f"'{label}" if risky else label
 
-    if frame.index.nlevels > 1:
-        index = frame.index.map(lambda labels: tuple(map(inert, labels))).set_names(list(map(inert, frame.index.names)))
-        return frame.set_axis(index).to_csv(lineterminator="\n").removesuffix("\n")
-    index = frame.index if frame.index.dtype.kind in "iufM" else frame.index.map(inert)
-    return frame.set_axis(index.rename(inert(frame.index.name))).to_csv(lineterminator="\n").removesuffix("\n")
+    whole = (
+        frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+        if index
+        else frame.copy()
+    )
+    for place, dtype in enumerate(whole.dtypes):
+        if dtype.kind not in "biufM":
+            whole.isetitem(place, whole.iloc[:, place].astype(object).map(inert))
+    return whole.rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n").removesuffix("\n")
 
 
 def as_json(frame: pd.DataFrame) -> str:

@@ -32,8 +32,7 @@ class Section:
 
 
 def sections(fit: Fit) -> dict[str, Section]:
-    index = {name: (name, np.arange(size)) for name, size in zip(DRAWS, fit.draws.shape, strict=True)}
-    layout, table = fit.layout, fit.table
+    index, layout, table = _index(fit), fit.layout, fit.table
     response = read_response(
         layout.family, layout.response, layout.outcomes, read_trials(layout.trials, table, True), table
     )
@@ -45,6 +44,16 @@ def sections(fit: Fit) -> dict[str, Section]:
     if fit.draws.stats:
         result["sample_stats"] = Section({name: (DRAWS, [values]) for name, values in fit.draws.stats.items()}, index)
     return result
+
+
+def by_row(fit: Fit, values: Array, rows: Array) -> Section:
+    """From (row, draw)."""
+    pieces = [values.T.reshape(*fit.draws.shape, -1)]
+    return Section({"y": ((*DRAWS, "row"), pieces)}, {**_index(fit), "row": ("row", rows)})
+
+
+def _index(fit: Fit) -> dict[str, tuple[str, Array]]:
+    return {name: (name, np.arange(size)) for name, size in zip(DRAWS, fit.draws.shape, strict=True)}
 
 
 def _posterior(fit: Fit, index: dict[str, tuple[str, Array]]) -> Section:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -36,12 +36,22 @@ class Request:
     jointly: bool = False
     drop_missing: bool = False
     side: str = ""  # keeps the two sides of a contrast from sharing their noise
+    also: tuple[Name, ...] = ()  # further columns to read, which may have empty cells
 
 
 class Prediction:
     """Draws of one kind of prediction on one table, a slice of rows at a time."""
 
-    def __init__(self, layout: Layout, draws: Draws, own: Table, data: Any, request: Request, seed: int) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        draws: Draws,
+        own: Table,
+        data: Any,
+        request: Request,
+        seed: int,
+        unseen: Mapping[int, Array] | None = None,
+    ) -> None:
         family, kind = layout.family, request.kind
         kinds = ("response", "mean", *family.links)
         if kind not in kinds:
@@ -57,15 +67,10 @@ class Prediction:
         se = layout.se if "sigma" in wanted else None
         extra = [name for expr in (trials, se) if expr is not None for name in columns_in(expr)]
         needed = [name for selection in selections for name in selection.columns()]
-        if data is None:
-            self.table = own
-        else:
-            labelled = [pair for predictor in layout.predictors for pair in predictor.labelled()]
-            self.table = (
-                read_table(data, needed + extra).with_levels(labelled).complete(needed + extra, request.drop_missing)
-            )
+        self.table = table_for(layout, own, data, needed + extra, request)
         self.predictors = {
-            each.predictor.parameter: OnRows(each, self.table, draws, seed, request.jointly) for each in selections
+            each.predictor.parameter: OnRows(each, self.table, draws, seed, request.jointly, unseen)
+            for each in selections
         }
         # The model's own rows may lack these where the response is empty too. Their predictions are then empty.
         self.trials = read_trials(trials, self.table, allow_empty=True)
@@ -76,19 +81,19 @@ class Prediction:
     def batches(self) -> Iterator[Array]:
         rng = stream(self.seed, "response", self.request.side)
         for rows in chunks(len(self.table), 2 * self.count):
-            yield self._values(rows, rng)
+            yield self.values(rows, rng)
 
-    def predictor_values(self, rows: slice) -> dict[str, Array]:
+    def predictor_values(self, rows: slice | Array) -> dict[str, Array]:
         eta = {name: predictor(rows) for name, predictor in self.predictors.items()}
-        shape = (rows.stop - rows.start, self.count)
+        shape = (len(self.trials[rows]), self.count)
         if self.log_se is not None:
             eta["sigma"] = np.broadcast_to(self.log_se[rows, None], shape)
         elif self.log_sigma is not None:
             eta["sigma"] = np.broadcast_to(self.log_sigma, shape)
         return eta
 
-    def _values(self, rows: slice, rng: np.random.Generator) -> Array:
-        family, kind, eta = self.layout.family, self.request.kind, self.predictor_values(rows)
+    def values(self, rows: slice | Array, rng: np.random.Generator, eta: dict[str, Array] | None = None) -> Array:
+        family, kind, eta = self.layout.family, self.request.kind, eta or self.predictor_values(rows)
         trials = self.trials[rows, None]
         if kind == "mean" and self.inverse is not None:
             return _original_mean(self.layout.response, eta["mu"], exp(eta["sigma"]))
@@ -107,17 +112,31 @@ class Prediction:
         return values if self.inverse is None else self.inverse(values)
 
 
+def table_for(layout: Layout, own: Table, data: Any, needed: list[Name], request: Request) -> Table:
+    if data is None:
+        return own
+    labelled = [pair for predictor in layout.predictors for pair in predictor.labelled()]
+    return read_table(data, [*needed, *request.also]).with_levels(labelled).complete(needed, request.drop_missing)
+
+
+def transform_of(layout: Layout) -> str | None:
+    """The function of a column that the response is, if it can be undone."""
+    response = layout.response
+    undone = isinstance(response, Call) and response.function in INVERSES and isinstance(response.arguments[0], Name)
+    return response.function if undone else None  # type: ignore[attr-defined]
+
+
 def _inverse(layout: Layout, kind: str) -> Callable[[Array], Array] | None:
     response = layout.response
     if isinstance(response, Name):
         return None
-    if not (isinstance(response, Call) and response.function in INVERSES and isinstance(response.arguments[0], Name)):
+    if (function := transform_of(layout)) is None:
         raise HdlangError(f"original_scale undoes log(y) and sqrt(y), and this response is {unparse(response)}.")
     if kind not in ("response", "mean", layout.family.first):
         raise HdlangError(f"{kind} is not on the response's scale, so original_scale does not apply to it.")
     if kind == "mean" and layout.family.name != "gaussian":
         raise HdlangError("On the original scale, only a gaussian family has a mean here. Use kind='response'.")
-    return INVERSES[response.function]
+    return INVERSES[function]
 
 
 def _original_mean(response: Expr, mu: Array, sigma: Array) -> Array:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import product
 
 import numpy as np
 from scipy import sparse
 
-from hdlang.arrays import Array, side_by_side
+from hdlang.arrays import Array, diagonal, side_by_side
 from hdlang.data.table import Table
 from hdlang.errors import HdlangError, suggestion
 from hdlang.layout import Layout, LinearLayout, Names, OffsetLayout, PredictorLayout, RandomLayout
@@ -71,13 +72,17 @@ class Selection:
         return [name for expr in exprs for name in columns_in(expr)]
 
 
-def select(predictor: PredictorLayout, draws: Draws, excluded: Collection[AnyTerm]) -> Selection:
-    """A linear term that is left out is held at its mean. One that was added for a term leaves with it."""
-    gone = {id(term) for term in excluded}
-    products = {term.names.label for term in predictor.random if id(term) in gone}
-    gone |= {id(term) for term in predictor.random if term.part_of in products}
-    needed = {label for term in predictor.random if id(term) not in gone for label in term.linear}
-    gone |= {id(term) for term in predictor.linear if term.added_for and term.names.label not in needed}
+def select(predictor: PredictorLayout, draws: Draws, named: Collection[AnyTerm], only: bool = False) -> Selection:
+    """All but the `named` terms, or `only` those. A linear term that is left out is held at its mean."""
+    gone = {id(term) for term in named}
+    if only:
+        gone = set(map(id, (*predictor.linear, *predictor.random, *predictor.offsets))) - gone
+    else:
+        # What was added for a term leaves with it.
+        products = {term.names.label for term in predictor.random if id(term) in gone}
+        gone |= {id(term) for term in predictor.random if term.part_of in products}
+        needed = {label for term in predictor.random if id(term) not in gone for label in term.linear}
+        gone |= {id(term) for term in predictor.linear if term.added_for and term.names.label not in needed}
     coefficients = flat(predictor.coefficients(draws.latent))
     kept = np.array([id(term) not in gone for term in predictor.linear for _ in term.columns], dtype=bool)
     if not kept.all():
@@ -104,10 +109,19 @@ class OnRows:
     """A predictor on a table's rows, evaluated a slice at a time.
 
     Unless the rows are taken `jointly`, only each row's own law matters, and new levels that belong to single rows all
-    get the same noise. Then a row's result does not depend on its place in the table.
+    get the same noise. Then a row's result does not depend on its place in the table. `unseen` gives, for a leaf, the
+    sd over its own of each effect that is to be drawn anew, as a new level is.
     """
 
-    def __init__(self, selection: Selection, table: Table, draws: Draws, seed: int, jointly: bool) -> None:
+    def __init__(
+        self,
+        selection: Selection,
+        table: Table,
+        draws: Draws,
+        seed: int,
+        jointly: bool,
+        unseen: Mapping[int, Array] | None = None,
+    ) -> None:
         self.seed, self.jointly, self.prefix = seed, jointly, selection.predictor.prefix
         self.count = draws.shape[0] * draws.shape[1]
         self.offset = sum((table.numbers(term.expr) for term in selection.offsets), start=np.zeros(len(table)))
@@ -126,6 +140,9 @@ class OnRows:
                 design, effects = series_on_rows(term.basis, table, effects, sd, cor, noise)
             else:
                 rows = term.basis.rows(table)
+                if unseen and (sds := unseen.get(term.node)) is not None:
+                    known, fresh = (rows.known @ diagonal(each) for each in (1.0 * (sds == 0), sds / term.innovation))
+                    rows = Rows(known, fresh, [f"#level {place}" for place in range(len(sds))])
                 design = rows.known
                 if rows.fresh is not None and correlation is not None:
                     labels = [random[place].names.label for place in correlation.terms]
@@ -136,9 +153,23 @@ class OnRows:
             values.append(effects)
         self.design, self.values = side_by_side(designs), np.vstack(values)
 
-    def __call__(self, rows: slice) -> Array:
+    def known(self, rows: slice | Array) -> Array:
+        """Without the unseen levels."""
         total = self.design[rows] @ self.values
         total += self.offset[rows, None]
+        return total
+
+    def fresh_sd(self, rows: Array) -> Array:
+        """Of the unseen levels' sum, in each draw. Correlated slopes share their noise."""
+        variance = np.zeros((len(rows), self.count))
+        for (one, weights), (other, others) in product(self.fresh, repeat=2):
+            if shared := [weights[label] * others[label] for label in weights if label in others]:
+                assert one.fresh is not None and other.fresh is not None
+                variance += np.outer((one.fresh[rows] * other.fresh[rows]).sum(axis=1), sum(shared))
+        return np.sqrt(np.maximum(variance, 0))
+
+    def __call__(self, rows: slice | Array) -> Array:
+        total = self.known(rows)
         for unseen, weights in self.fresh:
             assert unseen.fresh is not None
             fresh = unseen.fresh[rows]

@@ -22,7 +22,8 @@ from hdlang.syntax.printer import label_key
 class Group:
     """Quantities of one `kind`: coef, sd, share, cor, effect or constant. `values` gives (chain, draw, quantity).
 
-    For effects, `term` is the term and `names` are its levels.
+    For effects, `term` is the term and `names` are its levels. `places` are among the nodes, the correlations or the
+    coefficients, for quantities that do not follow from others.
     """
 
     kind: str
@@ -30,6 +31,7 @@ class Group:
     names: Sequence[Names]
     values: Callable[[Draws], Array]
     term: Names | None = None
+    places: Sequence[int] | None = None
 
     def label(self, place: int) -> str:
         return self._spelled(self.names[place].label, self.term.label if self.term else None)
@@ -56,10 +58,18 @@ def quantities(layout: Layout) -> list[Group]:
     for predictor in layout.predictors:
         if predictor.constant:
             values = partial(_constant, predictor, layout.family.links[predictor.parameter])
-            groups.append(Group("constant", predictor.parameter, [Names(predictor.parameter)], values))
+            groups.append(Group("constant", predictor.parameter, [Names(predictor.parameter)], values, places=[0]))
             continue
         columns = [names for term in predictor.linear for names in term.columns]
-        groups.append(Group("coef", f"{predictor.prefix}coef", columns, partial(_coefficients, predictor)))
+        groups.append(
+            Group(
+                "coef",
+                f"{predictor.prefix}coef",
+                columns,
+                partial(_coefficients, predictor),
+                places=range(len(columns)),
+            )
+        )
         groups += _variances(layout, predictor.prefix)
         groups += [group for correlation in predictor.correlations for group in _correlations(predictor, correlation)]
     for predictor in layout.predictors:
@@ -137,19 +147,30 @@ def _variances(layout: Layout, prefix: str) -> list[Group]:
     shared = [place for place in order if layout.nodes[place].has_share]
     parents = [layout.nodes[place].parent for place in shared]
     return [
-        Group("sd", f"{prefix}sd", [names for _, names in sds], partial(_sds, np.array(places, dtype=int))),
+        Group(
+            "sd", f"{prefix}sd", [names for _, names in sds], partial(_sds, np.array(places, dtype=int)), places=places
+        ),
         Group(
             "share",
             f"{prefix}share",
             [layout.nodes[place].names for place in shared],
             partial(_shares, np.array(shared, dtype=int), np.array(parents, dtype=int)),
+            places=shared,
         ),
     ]
 
 
 def _correlations(predictor: PredictorLayout, correlation: CorrelationLayout) -> list[Group]:
     sd, cor = f"{predictor.prefix}sd", f"{predictor.prefix}cor"
-    groups = [Group("cor", cor, sampled_names(predictor, correlation), partial(sampled, correlation))]
+    groups = [
+        Group(
+            "cor",
+            cor,
+            sampled_names(predictor, correlation),
+            partial(sampled, correlation),
+            places=range(correlation.start, correlation.stop),
+        )
+    ]
     if len(correlation.terms) > 1:
         slopes, values = slope_names(predictor, correlation), partial(at_origin, predictor, correlation)
         sds, cors = (

@@ -20,9 +20,13 @@ PREFERRED = ("native", "numpyro")
 THRIFT = {"native": 5}
 
 
-def load_backend(name: str, part: str = "") -> ModuleType:
+def check_backend(name: str) -> None:
     if name not in BACKENDS:
         raise BackendError(f"Unknown backend '{name}'. {suggestion(str(name), BACKENDS)}")
+
+
+def load_backend(name: str, part: str = "") -> ModuleType:
+    check_backend(name)
     return importlib.import_module(f"hdlang_backends.{name}.{part or 'sampler'}")
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from hdlang.arrays import Array
 from hdlang.ir import IR
 from hdlang.priors.forest import draw_log_variances, effect_drawer
 from hdlang.sampling.draws import Draws, Tick, join, one_chain
@@ -13,12 +14,19 @@ from hdlang.sampling.draws import Draws, Tick, join, one_chain
 
 def draw_prior(ir: IR, rng: np.random.Generator, count: int) -> Draws:
     """One chain."""
-    log_variances = draw_log_variances(ir.nodes, rng, count)
-    correlations, effects = effect_drawer({block.node: block.field for block in ir.blocks}, ir.correlations)(rng, count)
+    return draw_effects(ir, rng, draw_log_variances(ir.nodes, rng, count), {})
+
+
+def draw_effects(
+    ir: IR, rng: np.random.Generator, log_variances: Array, fixed_correlations: Mapping[int, float]
+) -> Draws:
+    """The rest of the prior, given the variances. A coefficient with a flat prior stays at its starting value."""
+    fields, count = {block.node: block.field for block in ir.blocks}, len(log_variances)
+    correlations, effects = effect_drawer(fields, ir.correlations, fixed_correlations)(rng, count)
     parts = []
     for predictor in ir.predictors:
         fixed = predictor.fixed
-        parts.append(rng.normal(fixed.mean, fixed.sd, (count, len(fixed.sd))) @ fixed.basis.T)
+        parts.append(rng.normal(fixed.mean, np.nan_to_num(fixed.sd, posinf=0), (count, len(fixed.sd))) @ fixed.basis.T)
         parts += [(effects[block.node] * np.exp(log_variances[:, block.node] / 2)).T for block in predictor.blocks]
     return one_chain((log_variances, correlations, np.hstack(parts)), {})
 

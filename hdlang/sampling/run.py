@@ -16,6 +16,8 @@ from hdlang.sampling.progress import Progress
 from hdlang.sampling.store import Store
 from hdlang.sampling.verdict import R_HAT, Judge, Verdict
 
+DEFAULT_ESS = 400
+DEFAULT_CHAINS = 4
 SHORTENINGS = 4
 LEAST_DRAWS = 250
 LEAST_BUDGET = 10_000

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from hdlang.sampling.draws import Tick
@@ -14,7 +16,22 @@ from hdlang.sampling.draws import Tick
 Result = TypeVar("Result")
 
 
+_share: ContextVar[int] = ContextVar("cores", default=0)
+
+
+@contextmanager
+def using_cores(count: int) -> Iterator[None]:
+    """For one of several fits that run at once."""
+    token = _share.set(count)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
 def cores() -> int:
+    if share := _share.get():
+        return share
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

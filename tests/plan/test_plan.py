@@ -7,7 +7,9 @@ from scipy import stats
 
 from hdlang.plan import limits
 from hdlang.plan.build import make_plan
+from hdlang.plan.latent import stack
 from hdlang.plan.partition import Partition
+from hdlang.plan.pilot import run_pilot
 from hdlang.priors.splits import Equal
 from hdlang_backends.numpyro.arguments import as_arguments
 from hdlang_backends.numpyro.density import log_density
@@ -134,3 +136,11 @@ def test_the_choice_follows_the_cost():
     assert type(make_plan(model("y ~ rw2(x) + rw2(z)", frame(20)).ir).joint).__name__ == "Kernels"
     assert make_plan(model("y ~ rw2(x) + iid(a)", data).ir).size == 3
     assert make_plan(model("y ~ iid(a) + iid(b)", data).ir).plain is not None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_pilot_keeps_a_residual_variance_that_the_data_cannot_see(seed):
+    rng, (x1, x2) = np.random.default_rng(seed), np.divmod(np.arange(100), 10)
+    y = np.where(rng.permutation(100) < 10, rng.normal(np.sin(x2) + x1 / 3, 0.3), np.nan)
+    ir = model("y ~ rw2(x1) + rw2(x2); tree: eps | (beta | ignorant(u, w))", {"y": y, "x1": x1, "x2": x2}).ir
+    assert run_pilot(ir, stack(ir)).log_variances[ir.residual] > -10

@@ -1,0 +1,62 @@
+"""The command line. Each command imports what it needs, so that --help is quick."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+import hdlang
+from hdlang.cli import fitting, judging
+from hdlang.cli.options import FAULT, say
+from hdlang.errors import HdlangError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    fitting.fit,
+    fitting.explain,
+    fitting.summary,
+    fitting.predict,
+    fitting.compile,
+    judging.score,
+    judging.compare,
+    judging.simulate,
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"hdlang {hdlang.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fit latent Gaussian models, with variance trees as priors."""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Imports make many objects and no garbage. Looking for it, now and at exit, would be a fifth of a small fit.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="hdlang")
+    except HdlangError as error:
+        say(f"error: {error}")
+        sys.exit(FAULT)
+    except MemoryError:
+        say("error: There is not enough memory for this.")
+        sys.exit(1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    finally:
+        gc.freeze()

@@ -1,0 +1,1 @@
+"""Proper scores of a fit's predictions, whatever backend made it."""

@@ -1,0 +1,1 @@
+"""Work that takes many fits: cross-validation, simulation studies and calibration."""
