@@ -13,9 +13,9 @@ from hdlang.arrays import Array
 
 from .candidates import Candidate, Chooser, fresh_correction
 from .guide import Guide, Quadratic
-from .rivals import trade
+from .leaves import stretch, trade
 
-FRESH, PARTLY_FRESH, WALK, TRADE = KINDS = range(4)
+FRESH, PARTLY_FRESH, WALK, TRADE, STRETCH = KINDS = range(5)
 ANGLES = 1.3, 2.1  # a little over a quarter turn, which makes up for rejections
 MOST_STEPS = 300
 UNSTABLE = 6.0  # an error in energy at which a path is tried again with shorter steps
@@ -93,9 +93,12 @@ class Chain:
         if kind == FRESH:
             new, others = next(self.fresh)
             return new, fresh_correction(self.at, new, others)
-        if kind == TRADE:
-            return self._trade()
         rng, tuning, size = self.rng, self.tuning, self.target.size
+        rivals, loose, logs = self.target.rivals, self.target.loose, self.at.variances.log_variances
+        if kind == TRADE:
+            return self._at_leaves(trade(logs, rivals[rng.integers(len(rivals))], rng))
+        if kind == STRETCH:
+            return self._at_leaves(stretch(logs, loose[rng.integers(len(loose))], rng))
         if kind == WALK:
             # Steps of several sizes serve both the posterior's narrow parts and its tails.
             stride = tuning.stride * math.exp(0.7 * rng.standard_normal())
@@ -105,10 +108,10 @@ class Chain:
         new = tuning.chooser.candidate(self.target, scores)
         return new, self.at.log_reference - new.log_reference
 
-    def _trade(self) -> tuple[Candidate, float]:
+    def _at_leaves(self, log_variances: Array) -> tuple[Candidate, float]:
         chart, chooser, old = self.target.chart, self.tuning.chooser, self.at
-        point, rivals = old.variances.point.copy(), self.target.rivals[self.rng.integers(len(self.target.rivals))]
-        point[: chart.coordinates.size] = chart.point(trade(old.variances.log_variances, rivals, self.rng))
+        point = old.variances.point.copy()
+        point[: chart.coordinates.size] = chart.point(log_variances)
         new = chooser.candidate(self.target, chooser.proposal.scores(point[None])[0])
         before, after = chart.plain(np.array([old.variances.point, point]))[1]
         return new, old.log_jacobian + before - new.log_jacobian - after

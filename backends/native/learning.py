@@ -28,6 +28,7 @@ ROUNDS = (10, 15, 25, 40, 60, 100, 150, 250, 400)  # sweeps of each chain
 LEAST_ROUNDS = 3
 LEAST_CHANCE = 0.04  # of each kind of move
 TRADES = 0.2  # the chance of a trade, if there are rivals
+STRETCHES = 0.05  # the chance of a stretch, for each of up to four loose leaves
 MOST_MOVES = 30
 MOST_REGRESSED = 3000
 TRIALS = 1500  # draws that are weighed by the surrogate
@@ -37,7 +38,7 @@ LONGEST_REACH = 30.0
 
 
 def first_tuning(guide: Guide, latent: Latent, pilot: Pilot) -> Tuning:
-    size, kinds = guide.target.size, np.array([2, 1, 1, bool(guide.target.rivals)])
+    size, kinds = guide.target.size, np.array([2, 1, 1, bool(guide.target.rivals), bool(guide.target.loose)])
     return Tuning(
         first_quadratic(guide, latent, pilot),
         Chooser(standard_proposal(size)),
@@ -66,7 +67,7 @@ def learn(guide: Guide, tuning: Tuning, rounds: Sequence[Sequence[Record]]) -> t
         return tuning, len(rounds) > LEAST_ROUNDS
     paths = np.array([[move.start for move in record.moves] for record in rounds[-1]])
     worth = np.nan_to_num(bulk_ess(np.moveaxis(paths, 2, 0).copy()), nan=1)
-    tuning.kinds = _kinds(tuning.chooser, _columns(rounds[-1]), bool(target.rivals))
+    tuning.kinds = _kinds(tuning.chooser, _columns(rounds[-1]), target)
     earlier = [record for records in rounds[len(rounds) // 3 :] for record in records]
     tuning.chooser = _chooser(target, tuning.chooser, _columns(recent), _columns(earlier), 2 * float(np.median(worth)))
     done = len(rounds) == len(ROUNDS) or (len(rounds) >= LEAST_ROUNDS and worth.min() >= 30 + 4 * target.size)
@@ -120,13 +121,13 @@ def _level(chooser: Chooser, target: Target, points: Array) -> float:
     return float(np.median(chooser.batch(target, chooser.proposal.scores(points[:: 1 + len(points) // 200]))[3]))
 
 
-def _kinds(chooser: Chooser, moves: list[Array], trades: bool) -> Array:
+def _kinds(chooser: Chooser, moves: list[Array], target: Target) -> Array:
     """Most moves go to the kind that has jumped furthest. Fresh ones are favoured, since each round improves them."""
     starts, ends, _, chances, kinds = moves
     lengths = np.minimum((chooser.proposal.scores(ends) - chooser.proposal.scores(starts)) ** 2, 4).sum(axis=1)
     gains = (np.bincount(kinds, chances * lengths, len(KINDS)) + 1e-9) / (np.bincount(kinds, minlength=len(KINDS)) + 1)
-    shares = (gains * [2, 1, 1, 0] / gains[:TRADE].max()) ** 3
-    least = np.array([LEAST_CHANCE] * TRADE + [TRADES * trades])
+    shares = (gains * [2, 1, 1, 0, 0] / gains[:TRADE].max()) ** 3
+    least = np.array([LEAST_CHANCE] * TRADE + [TRADES * bool(target.rivals), STRETCHES * min(len(target.loose), 4)])
     return least + (1 - least.sum()) * shares / shares.sum()
 
 

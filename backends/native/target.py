@@ -13,9 +13,9 @@ from hdlang.plan.latent import Latent
 from hdlang.plan.pilot import Pilot, node_units, rounding
 
 from .chart import Chart
+from .leaves import find_loose, find_rivals
 from .likelihoods import Precise, Rows, Sufficient
 from .products import quickest
-from .rivals import find_rivals
 
 VANISHED = 70.0  # a log variance this far below its unit's is as good as zero, and is held there in the likelihood
 MOST_ROUNDING = 1e-5  # in the log likelihood
@@ -43,6 +43,7 @@ class Target:
 
     def __init__(self, ir: IR, latent: Latent, pilot: Pilot) -> None:
         self.chart, self.rivals, self.residual = Chart(ir, pilot), find_rivals(ir), ir.residual
+        self.loose = find_loose(ir, pilot)
         self.laws, self.copies = [each.law for each in ir.correlations], [each.copies for each in ir.correlations]
         self.size = self.chart.coordinates.size + sum(law.count for law in self.laws)
         self.node, self.noise_floor = latent.node, latent.noise_floor

@@ -79,7 +79,7 @@ def spoil_steps(tuning):
 
 
 def only_local_moves(tuning):
-    tuning.kinds = np.array([0, 0.3, 0.7, 0])
+    tuning.kinds = np.array([0, 0.3, 0.7, 0, 0])
 
 
 @pytest.mark.parametrize("spoil", [spoil_guide, spoil_surrogate, spoil_steps, only_local_moves])
@@ -184,12 +184,14 @@ def test_the_chart_goes_both_ways():
     np.testing.assert_allclose(back, points[:, :-1], atol=1e-7)
 
 
-def test_trades_between_rivals_keep_the_posterior(monkeypatch):
+def test_trades_and_stretches_keep_the_posterior(monkeypatch):
     bound = model(TWINS, frame().assign(k=lambda rows: rows.g + "!"))
     assert len(sampler(bound.ir, []).target.rivals) == 1
     monkeypatch.setattr(learning, "TRADES", 0.0)
+    monkeypatch.setattr(learning, "STRETCHES", 0.0)
     plain = bound.fit(ess=4000, seed=1)
-    monkeypatch.setattr(learning, "TRADES", 0.7)
+    monkeypatch.setattr(learning, "TRADES", 0.4)
+    monkeypatch.setattr(learning, "STRETCHES", 0.1)
     assert_agree(bound.fit(ess=4000, seed=1), plain, plain.summary().index)
 
 
