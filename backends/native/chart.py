@@ -15,8 +15,10 @@ from hdlang.arrays import Array
 from hdlang.ir import IR
 from hdlang.plan.coordinates import Bend, Coordinates, choose_coordinates
 from hdlang.plan.pilot import Pilot
-from hdlang.priors.splits import TABLE_LOGITS, Tabulated
+from hdlang.priors.splits import TABLE_LOGITS, Equal, Tabulated
 
+FEW = 3
+DISCOUNT = 4.0  # in a log weight
 PLAIN_LOGIT = Bend(np.zeros(2), np.array([[0.0], [1.0]]), np.zeros(2), np.zeros(2), np.ones(2))
 
 
@@ -48,10 +50,12 @@ class Chart:
         for place, (node, bend) in enumerate(zip(ir.nodes, coordinates.bends, strict=True)):
             if bend is None:
                 continue
+            weights = _weights(ir, pilot, place, bend)
+            bends[place] = replace(bend, weights=weights)
             if isinstance(node.split, Tabulated):
                 first, second = pilot.log_variances[list(node.children)]
                 self.ranks.append(_ranks(used, node.split, second - first, bend.basis[1, 0]))
-                bends[place] = replace(PLAIN_LOGIT, weights=bend.weights)
+                bends[place] = replace(PLAIN_LOGIT, weights=weights)
             used += bend.basis.shape[1]
         self.coordinates: Coordinates = replace(coordinates, bends=tuple(bends))
 
@@ -80,6 +84,23 @@ class Chart:
         for each in self.ranks:
             point[each.place] = each.inverse(point[each.place])
         return point
+
+
+def _weights(ir: IR, pilot: Pilot, place: int, bend: Bend) -> Array:
+    """A slope or two can have almost any variance. Beside a child that the data do hold, they get little say in their
+    parent's scale, so that their long upper tail runs along one coordinate."""
+    children = list(ir.nodes[place].children)
+    few = np.array([_effects(ir, child) <= FEW for child in children])
+    if isinstance(ir.nodes[place].split, Equal) or pilot.freedom[children][~few].sum() < FEW:
+        return bend.weights
+    weights = bend.weights - DISCOUNT * few
+    return weights - special.logsumexp(weights + pilot.log_variances[children] - pilot.log_variances[place])
+
+
+def _effects(ir: IR, node: int) -> float:
+    if children := ir.nodes[node].children:
+        return sum(_effects(ir, child) for child in children)
+    return next((block.field.rank for block in ir.blocks if block.node == node), np.inf)
 
 
 def _ranks(place: int, law: Tabulated, centre: float, spread: float) -> Ranks:

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -24,14 +25,21 @@ def test_draws_do_not_depend_on_where_chains_run(monkeypatch):
     np.testing.assert_array_equal(spread.draws.latent, bound.fit(seed=1, chains=3).draws.latent)
 
 
-def start_long_fit(folder):
-    command = [sys.executable, "-m", "hdlang", "fit", EXAMPLES / "disease_map.hd", "--ess", "1000000"]
-    parent = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
-    while not (helpers := psutil.Process(parent.pid).children()):
-        assert parent.poll() is None
-        time.sleep(0.05)
-    time.sleep(0.5)
-    return parent, helpers
+@pytest.fixture
+def long_fit(tmp_path):
+    # A test run in the background would pass on its deafness to Ctrl-C.
+    code = "import signal, hdlang.cli; signal.signal(signal.SIGINT, signal.default_int_handler); hdlang.cli.main()"
+    command = [sys.executable, "-c", code, "fit", EXAMPLES / "disease_map.hd", "--ess", "1000000"]
+    parent = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        while not (helpers := psutil.Process(parent.pid).children()):
+            assert parent.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.5)
+        yield parent, helpers
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(parent.pid, signal.SIGKILL)
 
 
 def ended(process):
@@ -47,8 +55,8 @@ def ended(process):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="helpers are forked on Linux")
 @pytest.mark.parametrize("how", ["ctrl-c", "parent killed", "helper killed"])
-def test_no_process_is_left_behind(how, tmp_path):
-    parent, helpers = start_long_fit(tmp_path)
+def test_no_process_is_left_behind(how, long_fit, tmp_path):
+    parent, helpers = long_fit
     if how == "ctrl-c":
         os.killpg(parent.pid, signal.SIGINT)
     else:
