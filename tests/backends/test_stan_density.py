@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hdlang.families import FAMILIES
-from hdlang.plan import build
+from hdlang.plan import build, limits
 from hdlang.priors.scales import LAWS
 from hdlang.spec.trees import SPLITS
 from hdlang.terms import TERMS
@@ -53,7 +53,7 @@ def test_the_table_covers_the_language():
 
 
 def test_log_densities_are_equal_up_to_a_constant(cmdstan, tmp_path, monkeypatch):
-    monkeypatch.setattr(build, "SMALL_ROOT", 0)
+    monkeypatch.setattr(limits, "SMALL_ROOT", 0)
     irs = [model(text).ir for text, _ in MODELS]
     plans = [build.make_plan(ir, False, partition) for ir, (_, partition) in zip(irs, MODELS, strict=True)]
     whole = joined([generate(ir, plan) for ir, plan in zip(irs, plans, strict=True)])
