@@ -61,6 +61,7 @@ def main() -> int:
     parser.add_argument("--replicates", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--max-draws", type=int, help="a chain, for moves that are forced on and so mix slowly")
     parser.add_argument("--wrong", action="store_true")
     args, surprises = parser.parse_args(), 0
     print(
@@ -68,7 +69,8 @@ def main() -> int:
     )
     for name in args.names:
         start = time.perf_counter()
-        result = run(name, args.replicates, args.wrong, backend=args.backend, seed=args.seed, workers=args.workers)
+        options = {key: getattr(args, key) for key in ("backend", "seed", "workers", "max_draws")}
+        result = run(name, args.replicates, args.wrong, **options)
         surprises += result.passed == args.wrong
         held, faults = result.tests["coverage90"], f"{result.failed}, {result.unconverged}"
         cells = f"{len(held)} | {result.p_value:.2g} | {held.min():.0%} to {held.max():.0%} | {faults}"

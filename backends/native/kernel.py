@@ -37,6 +37,10 @@ class Kernel:
     def _thresholds(self) -> list[float]:
         return np.cumsum(self.probabilities)[:-1].tolist()
 
+    @cached_property
+    def has_centred_move(self) -> bool:
+        return any(move.centred for move in self.variance_moves)
+
     def choose(self, rng: np.random.Generator) -> int:
         """The index of a move of the variances."""
         return bisect(self._thresholds, rng.random())

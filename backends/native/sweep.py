@@ -30,6 +30,5 @@ def sweep(state: State, kernel: Kernel, variance_moves: Sequence[Step], effect_m
         of_effects = [move(state) for move in effect_moves]
         return Swept(choices, [move(state) for move in scan], of_effects, None)
     of_effects = [move(state) for move in effect_moves if state.rng.random() < hmc_probability(state.target)]
-    centred = any(move.centred for move in kernel.variance_moves)
-    acceptance, of_variances = surrogate_transition(state, kernel.surrogate, scan, centred)
+    acceptance, of_variances = surrogate_transition(state, kernel.surrogate, scan, kernel.has_centred_move)
     return Swept(choices, of_variances, of_effects, acceptance)

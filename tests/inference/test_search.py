@@ -102,3 +102,14 @@ def test_the_basins_weights_sum_to_one(divisions):
         basins += basins.pop(which % len(basins)).divided(node, cut)
     points = np.random.default_rng(0).normal(0, 2, (50, 3))
     np.testing.assert_allclose(special.logsumexp([each.log_weight(points) for each in basins], axis=0), 0, atol=1e-9)
+
+
+def test_chains_start_at_the_mode_where_the_pilot_stops_short_of_it():
+    """A walk with a step for each row trades variance with the residual along a ridge."""
+    rng, rows = np.random.default_rng(0), 4000
+    y = np.cumsum(rng.normal(size=rows)) + rng.normal(0, 0.3, rows)
+    ir = model("y ~ rw1(t)", {"y": y, "t": np.arange(rows)}).ir
+    (found,) = find_modes(ir, stack(ir)).pilots
+    # The differences are a moving average, whose autocovariance at lag one is minus the residual variance.
+    steps = np.diff(y)
+    assert np.exp(found.log_variances[ir.residuals[0]]) == pytest.approx(-np.mean(steps[1:] * steps[:-1]), abs=0.02)

@@ -10,32 +10,39 @@ The proposal is symmetric in d, and the map from two log variances to their log 
 symmetric in l, r is the ratio of the posterior's densities in l, and the posterior is unchanged.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from ..state import State
 from ..target import Target
-from .move import Move, Selection, Transition
+from .move import LEAST_PROBABILITY, Move, Selection, Transition
 from .one_block import update_leaves
 
 # All found by trial.
 PROBABILITY = 0.2
+ON_AN_ARM = 0.4  # the least acceptance there, where the likelihood is level in the log ratio
+FEWEST_TRANSITIONS = 15
 LOG_SCALE_MEAN = 0.5  # e is normal with a lognormal scale, so that some steps cross the whole of an arm
 LOG_SCALE_SD = 1.0
 
 
 @dataclass(frozen=True)
 class RatioRandomWalk(Move):
-    """It is not tuned, and its probability is fixed: warm-up may not have met the arm that it is for."""
+    """Its probability does not go by how far it travels: warm-up may not have met the arm that it is for. That falls
+    only where `acceptances` show that the data fix both variances after all."""
+
+    probability: float
+    acceptances: tuple[float, ...] = ()
 
     @classmethod
     def for_model(cls, target: Target) -> Self | None:
-        return cls() if target.confounded_pairs else None
+        return cls(PROBABILITY) if target.confounded_pairs else None
 
     def selection(self, target: Target) -> Selection:
-        return Selection(initial=1.0, least=PROBABILITY, preference=0.0)
+        return Selection(initial=1.0, least=self.probability, preference=0.0)
 
     def __call__(self, state: State) -> Transition:
         rng = state.rng
@@ -49,3 +56,13 @@ class RatioRandomWalk(Move):
         log_shares = -np.logaddexp(0, [log_ratio, -log_ratio])
         log_variances[pair] = np.logaddexp(first, second) + log_shares
         return update_leaves(state, log_variances)
+
+    def tuned(self, transition: Transition, count: int, sweeps: int) -> Self:
+        return replace(self, acceptances=(*self.acceptances, transition.acceptance))
+
+    def pooled(self, target: Target, latest: Sequence[Self], recent: Sequence[Self], rounds: int) -> Self:
+        acceptances = [each for move in recent for each in move.acceptances]
+        if len(acceptances) < FEWEST_TRANSITIONS:
+            return self
+        part = min(float(np.mean(acceptances)) / ON_AN_ARM, 1)
+        return replace(self, probability=max(part**2 * PROBABILITY, LEAST_PROBABILITY))

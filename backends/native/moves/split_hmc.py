@@ -58,17 +58,19 @@ TINY = 1e-300  # for an effect that its constraints fix at zero
 
 class Dispersion(NamedTuple):
     """Sums of squares for each effect, over so many `transitions`: of its distance from g's mean, and of its velocity.
-    The two agree on average where g is exact."""
+    The two agree on average where g is exact. `fourth_powers` are the velocity's."""
 
     transitions: int = 0
     posterior: Array | float = 0.0
     approximation: Array | float = 0.0
+    fourth_powers: Array | float = 0.0
 
     def plus(self, other: Dispersion) -> Dispersion:
         return Dispersion(
             self.transitions + other.transitions,
             self.posterior + other.posterior,
             self.approximation + other.approximation,
+            self.fourth_powers + other.fourth_powers,
         )
 
 
@@ -116,7 +118,8 @@ class SplitHMC(Move):
     def tuned(self, transition: Transition, count: int, sweeps: int) -> Self:
         step_size = tuned_step_size(self.step_size, transition.acceptance, ACCEPTANCE_GOAL, count, sweeps)
         deviation, velocity = transition.evidence
-        dispersion = self.dispersion.plus(Dispersion(1, np.square(deviation), np.square(velocity)))
+        squares = np.square(velocity)
+        dispersion = self.dispersion.plus(Dispersion(1, np.square(deviation), squares, np.square(squares)))
         return replace(self, step_size=min(step_size, SHORTEST_TIME), dispersion=dispersion)
 
     def pooled(self, target: Target, latest: Sequence[Self], recent: Sequence[Self], rounds: int) -> Self:
@@ -124,7 +127,7 @@ class SplitHMC(Move):
         if rounds < ROUNDS_TO_SETTLE:
             return replace(self, step_size=step_size)
         least = LEAST_DISTRIBUTIONAL_LENGTHENING if target.varying_predictors > 1 else 1.0
-        lengthening = _lengthening([move.dispersion for move in recent], target.effect_count)
+        lengthening = _lengthening([move.dispersion for move in recent], target.node)
         return replace(self, step_size=step_size, lengthening=max(lengthening, least))
 
     def shortened(self) -> Self:
@@ -189,16 +192,25 @@ def tuned_step_size(step_size: float, acceptance: float, goal: float, count: int
     return max(step_size, SHORTEST_TIME / MOST_STEPS)
 
 
-def _lengthening(dispersions: Sequence[Dispersion], effect_count: int) -> float:
-    """From the effect whose posterior is widest against g."""
+def _lengthening(dispersions: Sequence[Dispersion], node: Array) -> float:
+    """From the effect whose posterior is widest against g. `node` has each effect's."""
     total = Dispersion()
     for dispersion in dispersions:
         total = total.plus(dispersion)
     if total.transitions < FEWEST_TRANSITIONS:
         return 1.0
-    variance_ratio = float(np.max(total.posterior / (total.approximation + TINY)))
     # The log of each ratio has a variance of about 4 / transitions, and the largest of n normals is near sqrt(2 log n).
-    by_chance = math.sqrt(8 * math.log(1 + effect_count) / total.transitions)
-    variance_ratio *= math.exp(-CHANCE_MARGIN * by_chance)
+    by_chance = np.sqrt(8 * math.log(1 + len(node)) / _effective_transitions(total, node))
+    ratios = total.posterior / (total.approximation + TINY)
+    variance_ratio = float(np.max(ratios * np.exp(-CHANCE_MARGIN * by_chance)))
     lengthening = min(variance_ratio, SD_RATIO_FACTOR * math.sqrt(variance_ratio))
     return min(max(lengthening, 1), MOST_LENGTHENING)
+
+
+def _effective_transitions(total: Dispersion, node: Array) -> Array:
+    """For each effect. Where its term's variance ranges widely, the few transitions at which that was largest make up
+    its sums. The term's kurtosis shows how few, since a normal's is three."""
+    term = np.unique(node, return_inverse=True)[1]
+    kurtoses = total.transitions * total.fourth_powers / (np.square(total.approximation) + TINY)
+    by_term = np.bincount(term, kurtoses) / np.bincount(term)
+    return total.transitions * 3 / np.maximum(by_term, 3)[term]

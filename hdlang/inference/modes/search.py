@@ -32,6 +32,7 @@ DOUBT, DOUBT_A_FREEDOM = 3.0, 0.2
 UNEXPLORED = 20.0  # a mode with a log mass this far below the greatest is not searched from
 RESISTANCE = 15.0  # in the log prior, which is far less than hundreds of levels can put against it
 PRIOR_STEPS = np.arange(-30.0, 31.0)  # in a log variance
+MISPLACED = 3.0  # in the log posterior: a pilot that is no further below its mode is as high as a typical draw
 MOST_MODES = 32  # five smooths that are each in doubt
 
 
@@ -71,8 +72,8 @@ def find_modes(ir: IR, latent: Latent) -> Modes:
     if modes:
         top = modes[0].climber.state
         check_noise(ir, latent.likelihood.predictors(laplace.density.centre + top.effects, top.at.log_variances))
-    # The pilot takes every correlation to be zero, and so misplaces the variances where one is not.
-    if len(modes) < (1 if laplace.lone_correlations else 2):
+    # The pilot takes every correlation to be zero, and stops short on a long ridge between two terms of many levels.
+    if len(modes) < 2 and not (modes and modes[0].climber.state.height > search.pilot_height + MISPLACED):
         return alone
     modes = [mode for mode in modes if _may_matter(mode, modes[0])]
     masses = special.softmax([mode.log_mass for mode in modes])
@@ -117,6 +118,7 @@ class _Search:
     def __init__(self, laplace: Laplace) -> None:
         self.laplace = laplace
         self.modes: list[_Mode] = []
+        self.pilot_height = -np.inf
         self.valleys: dict[int, list[float]] = defaultdict(list)
         ir, moved_by = laplace.ir, laplace.coordinates.moved_by
         self.smooths = [each.node for each in ir.random if not each.field.independent]
@@ -127,6 +129,7 @@ class _Search:
         state = self.laplace.first_state() if self.places else None
         if state is None:
             return
+        self.pilot_height = state.height
         self._climb(Climber(self.laplace, state))
         self._climb_from_flexible_smooths()
         if self.laplace.lone_correlations:
