@@ -31,6 +31,11 @@ CASES = {
         f"y ~ x + factor(k) + rw1(t) + iid(g); family: bernoulli; {COEFS}",
         ("normal(0, 1)", "normal(0, 2)"),
     ),
+    # Few effects beside what the rows say, so that a subsample of them can test a move.
+    "binomial": (
+        f"y ~ x + iid(g); family: binomial(trials=E); {COEFS}; prior: sd[u] ~ half_normal(0.5)",
+        ("normal(0, 1)", "normal(0, 0.3)"),
+    ),
     "slopes": (
         f"y ~ x + E + (1 + x + E | t) + iid(g); {COEFS}; prior: sd[total] ~ half_normal(2); prior: cor[t] ~ lkj(1)",
         ("lkj(1)", "lkj(8)"),

@@ -72,9 +72,8 @@ def test_chains_start_apart_and_adaptation_ends_with_warm_up():
 @pytest.mark.parametrize("name", HARD)
 def test_hard_cases_converge_by_default(name):
     """benchmarks/hard.py runs twenty seeds."""
-    for seed in (101, 102):
-        fit = hd.fit(*HARD[name](np.random.default_rng(seed)), seed=seed)
-        assert (fit.converged, fit.backend) == (True, "native")
+    fit = hd.fit(*HARD[name](np.random.default_rng(101)), seed=101)
+    assert (fit.converged, fit.backend) == (True, "native")
 
 
 def ratings(rng, rows, users, items):

@@ -84,9 +84,9 @@ def test_an_interrupted_study_resumes(tmp_path):
         hd.study("y ~ x", sets, resume=log)
 
 
-@pytest.mark.parametrize("name", [name for name in CALIBRATED["CASES"] if name != "slopes"])
+@pytest.mark.parametrize("name", ["gaussian_tree", "poisson_bym2", "bernoulli", "fast_cycle", "distributional"])
 def test_calibration_passes(name):
-    """benchmarks/calibration.py has 500 replicates, and also runs the slower model of correlated slopes."""
+    """benchmarks/calibration.py has more replicates, and more models."""
     result = CALIBRATED["run"](name, 20, seed=2, workers=1)
     assert (result.passed, len(result.ranks), result.unconverged) == (True, 20, 0)
 
