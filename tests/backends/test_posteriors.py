@@ -15,7 +15,7 @@ REFERENCE = (
 ).split(" ")
 # Each program takes most of a minute to build. test_stan_density.py has every way of sampling, and
 # check_reference.py runs every case on any backend.
-FOR_STAN = ["grid_parsimonious", "latin", "scotland_bym2"]
+FOR_STAN = ["latin", "scotland_bym2"]
 FOR_NUMPYRO = [name for name in REFERENCE if name not in ("neonatal", "wheat")]  # which take NUTS a minute each
 CASES = {"native": REFERENCE, "numpyro": FOR_NUMPYRO, "stan": FOR_STAN}
 

@@ -77,11 +77,35 @@ def test_other_data_compiles_nothing(cmdstan, monkeypatch):
     assert model(MIXED, other).fit(backend="stan", seed=1).converged
 
 
-def test_two_fits_at_once_on_an_empty_cache(cmdstan, tmp_path):
-    code = "import hdlang; assert hdlang.fit('y ~ 1', {'y': [1, 2, 4, 3]}, backend='stan', seed=1).converged"
+# A build that takes two seconds, and notes that it ran.
+FIT_WITH_A_QUICK_BUILD = """
+import pathlib, shutil, sys, time
+import hdlang
+from hdlang_backends.stan import build
+
+def copy(code, cmdstan, binary):
+    pathlib.Path(f"built_{sys.argv[3]}").touch()
+    time.sleep(2)
+    shutil.copy(sys.argv[2], binary)
+
+build._build = copy
+assert hdlang.fit(sys.argv[1], "rows.csv", backend="stan", seed=1).converged
+"""
+
+
+def test_two_fits_at_once_on_an_empty_cache_build_once(cmdstan, tmp_path):
+    frame().to_csv(tmp_path / "rows.csv")
+    command = [
+        sys.executable,
+        "-c",
+        FIT_WITH_A_QUICK_BUILD,
+        MIXED,
+        build.executable(model(MIXED).stan_code(), tmp_path),
+    ]
     environment = {**os.environ, "HDLANG_CACHE": str(tmp_path / "my cache")}
-    fits = [subprocess.Popen([sys.executable, "-c", code], env=environment) for _ in range(2)]
+    fits = [subprocess.Popen([*command, name], env=environment, cwd=tmp_path) for name in "ab"]
     assert [fit.wait() for fit in fits] == [0, 0]
+    assert len(list(tmp_path.glob("built_*"))) == 1
     folder = tmp_path / "my cache/stan"
     assert len([path for path in folder.iterdir() if path.suffix != ".lock"]) == 1
     assert folder.stat().st_mode & 0o077 == 0
