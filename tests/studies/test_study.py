@@ -91,6 +91,6 @@ def test_calibration_passes(name):
     assert (result.passed, len(result.ranks), result.unconverged) == (True, 20, 0)
 
 
-@pytest.mark.parametrize(("name", "replicates"), [("gaussian_tree", 50), ("bernoulli", 40)])
+@pytest.mark.parametrize(("name", "replicates"), [("gaussian_tree", 50), ("bernoulli", 70)])
 def test_calibration_fails_under_a_wrong_prior(name, replicates):
     assert not CALIBRATED["run"](name, replicates, wrong=True, seed=2, workers=1).passed
