@@ -14,8 +14,9 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdlang.arrays import Array, Sparse, block_diagonal, identity, spans
+from hdlang.linalg.cholesky import Pattern
 from hdlang.linalg.conditional import Conditional
-from hdlang.linalg.field import Field
+from hdlang.linalg.field import Field, make_field
 from hdlang.linalg.products import quickest
 
 LONGEST_RUN = 48  # effects, whose block of the precision becomes dense
@@ -30,6 +31,10 @@ class Reduction:
         self.basis, self.constraints = block_diagonal(bases), block_diagonal(constraints)
         self.spans = spans([each.shape[1] for each in bases])
         self.forward, self.backward = quickest(self.basis), quickest(self.basis.T)
+
+    @property
+    def complete(self) -> bool:
+        return not self.constraints.shape[0]
 
     def of(self, matrix: Sparse) -> Sparse:
         return sparse.csr_array(self.basis.T @ matrix @ self.basis)
@@ -54,6 +59,26 @@ def reduction_of(fields: Sequence[Field]) -> Reduction | None:
         return None
     left = [field.constraints[~local] @ basis for field, local, basis in zip(fields, rows, bases, strict=True)]
     return Reduction(bases, left)
+
+
+def unconstrained(field: Field) -> tuple[Sparse, Field]:
+    """A basis, and the field in it with no constraints. One that cannot lose them all stays as it is."""
+    reduction = reduction_of([field])
+    if reduction is None or not reduction.complete:
+        return identity(field.size), field
+    return reduction.basis, make_field(reduction.of_prior(field.precision))
+
+
+class LiftedSystem:
+    """Solves with a matrix on the constrained effects, in a complete basis whose `pattern` is given."""
+
+    def __init__(self, matrix: Sparse, reduction: Reduction, pattern: Pattern) -> None:
+        # What falls outside the pattern is rounding.
+        inside = reduction.of(matrix) * pattern.matrix(np.ones(len(pattern.keys)))
+        self.factor, self.basis = pattern.factor(pattern.values(inside)), reduction.basis
+
+    def solve(self, values: Array) -> Array:
+        return self.basis @ self.factor.solve(self.basis.T @ values)
 
 
 def _runs(constraints: Sparse) -> Array:

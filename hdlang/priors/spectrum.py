@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from hdlang.arrays import Array, Sparse, side_by_side, spans
+from hdlang.arrays import Array, Sparse, block_diagonal, side_by_side, spans
 from hdlang.errors import ModelError
 from hdlang.linalg import iterative
 from hdlang.linalg.cholesky import Pattern
@@ -14,6 +14,7 @@ from hdlang.linalg.constrained import ConstrainedSystem
 from hdlang.linalg.crossing import crossed_groups
 from hdlang.linalg.field import joined
 from hdlang.linalg.grams import WeightedGram
+from hdlang.linalg.reduced import unconstrained
 from hdlang.linalg.spans import Part, distinct_rows, generic_values, reduced_designs, spans_values
 from hdlang.priors.penalised import Distance, LinearDistance, RootDistance, SpectralDistance
 
@@ -138,13 +139,16 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     """
     from scipy.optimize import nnls
 
-    design, field = Covariance(0, first.parts + second.parts).stacked()
-    products = WeightedGram(design)()
-    in_second = np.arange(field.size) >= first.size
+    designs, fields = zip(*first.parts, *second.parts, strict=True)
+    # Constraints that stay cost a dense border, which is cubic in the number of groups that have a curve each.
+    bases, fields = zip(*map(unconstrained, fields), strict=True)
+    basis, field = block_diagonal(bases), joined(fields)
+    products = sparse.csr_array(basis.T @ WeightedGram(side_by_side(designs))() @ basis)
+    in_second = np.arange(field.size) >= sum(each.size for each in fields[: len(first.parts)])
     rank = sum(each.rank for _, each in second.parts)
 
     stiff = field.precision.diagonal().max() > STIFF
-    blocks = spans([each.size for _, each in first.parts + second.parts])
+    blocks = spans([each.size for each in fields])
     pattern = None if stiff else _pattern(abs(products) + abs(field.precision), blocks, rows)
     if pattern is not None and pattern.method.seconds > LONGEST_FACTOR:
         raise ModelError(
@@ -175,9 +179,9 @@ def _fitted_spectrum(first: Covariance, second: Covariance, rows: int) -> tuple[
     steps = np.arange(len(values)) + low
     log_ratios = np.arange(-steps[-1] - 1, -low, 0.05)
     rises = np.diff(values)
-    basis = np.diff(np.logaddexp(0, steps[:, None] + log_ratios), axis=0) / rises[:, None]
-    norms = np.linalg.norm(basis, axis=0)
-    count = nnls(basis / norms, np.ones(len(rises)), maxiter=100 * len(log_ratios))[0] / norms
+    curves = np.diff(np.logaddexp(0, steps[:, None] + log_ratios), axis=0) / rises[:, None]
+    norms = np.linalg.norm(curves, axis=0)
+    count = nnls(curves / norms, np.ones(len(rises)), maxiter=100 * len(log_ratios))[0] / norms
     # What is left of the rows is a whole number of directions that the second child misses, unless it is rounding.
     left = rows - count.sum()
     ratios, count = np.append(np.exp(log_ratios), 0), np.append(count, 0 if second.noise else max(round(left), 0))

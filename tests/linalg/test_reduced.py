@@ -5,6 +5,7 @@ from hdlang.inference.target.approximation import GaussianApproximation
 from hdlang.inference.target.density import Density
 from hdlang.inference.target.hyperparameters import Unpacked
 from hdlang.linalg import reduced
+from hdlang.linalg.constrained import ConstrainedSystem
 from tests.helpers import frame, lattice, model, piloted
 
 
@@ -31,3 +32,12 @@ def test_a_basis_gives_the_same_law_as_kriging(text, left, monkeypatch):
     monkeypatch.setattr(reduced, "WORTH_REDUCING", np.inf)
     for ours, theirs in zip(by_basis, law_of(bound)[1], strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_complete_basis_solves_as_the_constraints_do():
+    _, latent, found = piloted(model("count ~ x + ps(x, by=g, knots=5); family: poisson", frame(200)).ir)
+    matrix = found.curvature + latent.precision(found.log_variances)
+    lifted = reduced.LiftedSystem(matrix, latent.reduction, latent.reduced_pattern)
+    values = np.random.default_rng(0).normal(size=(len(latent.node), 2))
+    expected = ConstrainedSystem(matrix, latent.field.constraints, latent.field.free).solve(values)
+    np.testing.assert_allclose(lifted.solve(values), expected, atol=1e-8)

@@ -119,6 +119,14 @@ def test_sparse_determinants_give_the_law_that_eigenvalues_do(text, monkeypatch)
     np.testing.assert_allclose(by_determinants.distribution()[1], by_eigenvalues.distribution()[1], atol=1e-3)
 
 
+def test_a_curve_for_each_of_many_groups_has_the_law_that_eigenvalues_give(monkeypatch):
+    data = frame(1500).assign(k=np.arange(1500) % 30)
+    by_determinants = law_of(model("y ~ ps(x, by=factor(k)) as b", data))
+    monkeypatch.setattr(spectrum, "QUICK_DENSE", 10_000)
+    by_eigenvalues = law_of(model("y ~ ps(x, by=factor(k)) as b", data))
+    np.testing.assert_allclose(log_density(by_determinants), log_density(by_eigenvalues), atol=1e-3)
+
+
 def test_a_long_walk_keeps_its_accuracy():
     """The eigenvalues of second differences are those of a free beam, and span fifteen orders here."""
     size = 10_000

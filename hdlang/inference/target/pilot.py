@@ -1,6 +1,7 @@
 """A quick, rough fit. It only chooses coordinates and starting values, and never changes the posterior."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from hdlang.ir.collapse import LEAST_NOISE, check_noise
 from hdlang.ir.prior import draw_rough_log_variances
 from hdlang.linalg.constrained import ConstrainedSystem
 from hdlang.linalg.iterative import IterativeSystem, by_diagonal
+from hdlang.linalg.reduced import LiftedSystem
 
 ROUNDS = 50  # at most; most pilots settle in ten
 PROBES = 8  # random vectors for each trace (Hutchinson 1989)
@@ -38,7 +40,7 @@ UPDATE_GRID = np.linspace(-4, 4, 321)  # the steps that a log variance may take 
 NEAR_MODE = 0.01  # a Newton decrement for each effect, below which the variances are updated too
 
 
-type System = ConstrainedSystem | IterativeSystem
+type System = ConstrainedSystem | IterativeSystem | LiftedSystem
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,10 @@ def _systems(matrix: Sparse, latent: Latent) -> tuple[System, System]:
     if latent.pattern.method.seconds > LONGEST_FACTOR:
         system = by_diagonal(matrix, latent.field)
         return system, system
+    if (reduction := latent.reduction) is not None and reduction.complete:
+        with suppress(np.linalg.LinAlgError):
+            system = LiftedSystem(matrix, reduction, latent.reduced_pattern)
+            return system, system
     system = factored_system(matrix, latent)
     return system, IterativeSystem(matrix, system.solve) if latent.grouped else system
 
