@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from measure import Measured, measure
-from scaling import disease_map
 
 FAULT = 2  # the exit status of a refusal
 SMALLER = {
@@ -28,6 +28,17 @@ SMALLER = {
     "crossed_binary": {"rows": 40_000, "users": 1200, "items": 600},
 }
 OTHERS = "patents", "bym2"  # which are left out of the mean
+
+
+def disease_map(regions: int, folder: Path) -> str:
+    rng, side = np.random.default_rng(regions), round(regions**0.5)
+    square = 1 + np.arange(side**2).reshape(side, side)
+    borders = [np.column_stack([each[:-1].ravel(), each[1:].ravel()]) for each in (square, square.T)]
+    np.savetxt(folder / "borders.csv", np.vstack(borders), "%d", ",")
+    (i, j), expected = np.divmod(np.arange(side**2), side), rng.uniform(5, 30, side**2)
+    y = rng.poisson(expected * np.exp(0.4 * np.sin(i / 9) * np.cos(j / 13) + rng.normal(0, 0.1, side**2)))
+    pd.DataFrame({"region": square.ravel(), "E": expected, "y": y}).to_csv(folder / "data.csv", index=False)
+    return 'y ~ offset(log(E)) + bym2(region, graph="borders.csv"); family: poisson'
 
 
 def write_model(name: str, shared: Path, folder: Path, seed: int, **sizes: int) -> Path:
