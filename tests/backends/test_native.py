@@ -204,7 +204,7 @@ def test_random_walks_on_ratios_and_leaves_keep_the_posterior(monkeypatch):
     monkeypatch.setattr(ratio_random_walk, "PROBABILITY", 0.4)
     monkeypatch.setattr(leaf_random_walk, "PROBABILITY_PER_LEAF", 0.1)
     # The autoregression's far tail would take many times as long to reach this ESS as the bulk does.
-    assert_agree(bound.sample("native", ess=2000, chains=4, seed=1, max_draws=3000), plain, plain.summary().index)
+    assert_agree(bound.sample("native", ess=4000, chains=4, seed=1, max_draws=6000), plain, plain.summary().index)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

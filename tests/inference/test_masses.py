@@ -102,7 +102,7 @@ def test_a_model_too_wide_to_factor_still_gets_its_masses():
     logs = np.arange(-19.85, 6, 0.3)
     with forced("grouped"):
         assert find_modes(bound.ir, stack(bound.ir)).latent.grouped
-        fit = bound.fit(seed=1)
+        fit = bound.fit(ess=1000, seed=1)
     assert modes_visited(fit) == 2
     assert_mean(1.0 * (fit["sd[u]"] ** 2 > np.e), gaussian_posterior(bound, 0.8, logs)[logs > 1].sum())
 

@@ -23,10 +23,11 @@ from .one_block import update_leaves
 
 # All found by trial.
 PROBABILITY = 0.2
-ON_AN_ARM = 0.4  # the least acceptance there, where the likelihood is level in the log ratio
-FEWEST_TRANSITIONS = 15
 LOG_SCALE_MEAN = 0.5  # e is normal with a lognormal scale, so that some steps cross the whole of an arm
 LOG_SCALE_SD = 1.0
+
+ON_AN_ARM = 0.4  # acceptance: a step without a swap is half of them, and mostly stands where the likelihood is level
+FEWEST_TRANSITIONS = 15  # that give the mean acceptance to about 0.1
 
 
 @dataclass(frozen=True)
